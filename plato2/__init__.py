@@ -6,8 +6,6 @@ The names in `__all__` are the public interface. Each loads on first use, so imp
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from plato2 import runtime
-
 if TYPE_CHECKING:
     from plato2.chat import Chat
     from plato2.dialogue.turn import Turn
@@ -33,8 +31,6 @@ _HOMES = {
     "Turn": "dialogue.turn",
     "UserError": "errors",
 }
-
-runtime.prepare_environment()
 
 
 def __getattr__(name: str) -> Any:

@@ -7,22 +7,24 @@ from typing import Any, overload
 
 import numpy as np
 
+from plato2.backends.network_files import load_network, save_network
 from plato2.config import Strict, parse
-from plato2.dialogue.flow import EmotionInput, Prompter
+from plato2.dialogue.emotion_prompts import EmotionInput, EmotionPrompter
 from plato2.dialogue.tokens import Layout
 from plato2.dialogue.turn import Turn, as_batch
-from plato2.errors import check_top_k
-from plato2.files import read_json, write_json
-from plato2.folder import find_model, read_settings
+from plato2.errors import UserError, check_top_k
 from plato2.memes.catalogue import Catalogue, StoredCatalogue
-from plato2.progress import track
-from plato2.stored import load_network, save_network
+from plato2.models.emotion_signals import SignalModel, Signals
+from plato2.storage.files import read_json, write_json
+from plato2.storage.model_folder import Arrays, find_model, read_settings, write_arrays
+from plato2.system.progress import track
 from plato2.text import load_tokenizer
 from plato2.text.architecture import Architecture
 from plato2.text.packing import Network, by_length
 
 KIND = "emotion"
 _MEMES = "memes.json"
+_SIGNALS = "signals.safetensors"
 
 
 class EmotionSettings(Strict):
@@ -30,9 +32,10 @@ class EmotionSettings(Strict):
     input: EmotionInput
     emotions: dict[int, str]  # each id's name, in the order of the logits
     memes_only: bool  # as in MOD, only turns with a meme had an emotion, so no other turn is given one
+    origin: str = ""  # the pretrained model that it started from
 
     def network(self) -> Any:
-        from plato2.models.emotion import EmotionNetwork
+        from plato2.models.emotion_network import EmotionNetwork
 
         return EmotionNetwork(self.architecture, len(self.emotions))
 
@@ -45,9 +48,16 @@ class Emotion:
 
 
 class EmotionClassifier:
-    def __init__(self, network: Network, layout: Layout, settings: EmotionSettings, memes: Catalogue | None) -> None:
-        self._network, self._settings = network, settings
-        self._prompter = Prompter(layout, settings.input, list(settings.emotions.values()))
+    def __init__(
+        self,
+        network: Network,
+        layout: Layout,
+        settings: EmotionSettings,
+        memes: Catalogue | None,
+        signals: SignalModel | None = None,
+    ) -> None:
+        self._network, self._settings, self._signals = network, settings, signals
+        self._prompter = EmotionPrompter(layout, settings.input, list(settings.emotions.values()))
         self.emotions, self.memes = settings.emotions, memes
 
     @classmethod
@@ -58,11 +68,17 @@ class EmotionClassifier:
         memes = read_json(folder / _MEMES)
         layout = Layout(load_tokenizer(folder), settings.architecture)
         catalogue = parse(StoredCatalogue, memes, folder / _MEMES).open() if memes else None
-        return cls(load_network(folder, settings.network), layout, settings, catalogue)
+        try:
+            signals = SignalModel.of(Arrays(folder / _SIGNALS)) if settings.input.blend else None
+        except KeyError:
+            raise UserError(f"{folder / _SIGNALS}: these are not an emotion model's weights; copy it again") from None
+        return cls(load_network(folder, settings.network), layout, settings, catalogue, signals)
 
     def save(self, path: str | Path) -> None:
         with save_network(Path(path), KIND, self._settings, self._network, self._prompter.layout.tokenizer) as folder:
             write_json(folder / _MEMES, StoredCatalogue.of(self.memes).model_dump() if self.memes else None)
+            if self._signals:
+                write_arrays(folder / _SIGNALS, self._signals.arrays())
 
     @overload
     def classify(self, turns: Sequence[Turn], top_k: int | None = None) -> list[Emotion]: ...
@@ -98,6 +114,9 @@ class EmotionClassifier:
         for run in track(runs, "Classifying") if len(batch) > 100 else runs:
             laid = self._prompter.lay_out([prompts[index] for index in run])
             logits[run] = self._network(laid.pack, laid.pooled, laid.flow)[0]
+        if self._signals and batch:
+            linear = self._signals.logits(Signals.of(batch, self._signals.known, self._prompter.classes))
+            logits += self._settings.input.blend * (linear - logits)
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         ids, names = list(self.emotions), list(self.emotions.values())
         return [

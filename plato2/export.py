@@ -3,19 +3,28 @@
 import shutil
 from pathlib import Path
 
-from plato2 import emotion, ranker
-from plato2.checkpoints.onnx import write_onnx
-from plato2.dialogue.flow import Prompter
-from plato2.dialogue.pairs import lay_out
-from plato2.dialogue.scorer import Scorer
+from plato2 import emotion
+from plato2.backends.network_files import load_paddle
+from plato2.backends.onnx_export import write_onnx
+from plato2.backends.onnx_runtime import Example
+from plato2.dialogue.emotion_prompts import EmotionPrompter
 from plato2.dialogue.tokens import Layout
 from plato2.dialogue.turn import Turn
-from plato2.encoder import export_encoder
+from plato2.embeddings.sentences import export_encoder
 from plato2.errors import UserError
-from plato2.folder import ONNX, WEIGHTS, find_model, is_model, model_kind, new_model, read_settings, refuse_occupied
 from plato2.memes.meme import Meme
-from plato2.onnx import Example
-from plato2.stored import load_paddle
+from plato2.ranker import ranker
+from plato2.ranker.export_examples import ranker_examples
+from plato2.storage.model_folder import (
+    ONNX,
+    WEIGHTS,
+    find_model,
+    is_model,
+    model_kind,
+    new_model,
+    read_settings,
+    refuse_occupied,
+)
 from plato2.text import load_tokenizer
 
 # Of different sizes in every dimension, so that a size which the export fixed by mistake fails its check.
@@ -42,17 +51,11 @@ def export(model: str | Path, out: Path, int8: bool = False) -> None:
     if kind == ranker.KIND:
         settings = read_settings(folder, kind, ranker.RankerSettings)
         network = load_paddle(folder, settings.network)
-        layout = Layout(load_tokenizer(folder), settings.architecture)
-        scorer = Scorer(network, layout, settings.lengths, settings.interaction)
-        for trial in _TRIALS:
-            pairs = lay_out(
-                [scorer.question(turns, _MEMES[: len(trial) + 1]) for turns in trial], layout, settings.interaction
-            )
-            examples.append((pairs.pack, pairs.spans, pairs.partners))
+        examples = ranker_examples(settings.scorer(folder, network), _TRIALS, _MEMES)
     elif kind == emotion.KIND:
         settings = read_settings(folder, kind, emotion.EmotionSettings)
         network = load_paddle(folder, settings.network)
-        prompter = Prompter(
+        prompter = EmotionPrompter(
             Layout(load_tokenizer(folder), settings.architecture), settings.input, list(settings.emotions.values())
         )
         for trial in _TRIALS:

@@ -1,7 +1,6 @@
-"""Recognition: meme, sticker or non-meme, from one descriptor of the whole image and the layout of its text."""
+"""Recognition: meme, sticker or non-meme, from one descriptor of the whole image."""
 
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -9,25 +8,29 @@ import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt
 
 from plato2.config import Strict
-from plato2.descriptors import DEFAULT, Descriptor
+from plato2.embeddings.descriptors import DEFAULT, Descriptor
+from plato2.embeddings.siglip import Siglip
 from plato2.errors import UserError
-from plato2.experiments import recognition as protocols
+from plato2.experiments import recognition_protocols as protocols
 from plato2.memes.images import readable
+from plato2.memes.label_prompts import PROMPTS
 from plato2.memes.labels import LABELS, NON_MEME, Labelled, read_labels
-from plato2.memes.layout import layout_of
 from plato2.memes.ocr import Ocr
-from plato2.models.recognition import Classifier
-from plato2.recognizer import Decision, Recognizer, RecognizerSettings
+from plato2.memes.text_layout import layout_of
+from plato2.models.image_classifier import Classifier
+from plato2.models.prompt_classifier import PromptClassifier
+from plato2.recognizer import BUILTIN, Decision, Recognizer, RecognizerSettings
+from plato2.recognizer.methods import Prompted
+from plato2.training.classifier_fitting import Examples, correct_prompts, fit_classifier, kernel_looks, svm_looks
 from plato2.training.plots import plot_confusion
-from plato2.training.recognition import Examples, fit_classifier, kernel_looks, svm_looks
 
 _FEWEST = 4  # of each label, to leave some out twice over: to score, and to calibrate
 
 
 class Settings(Strict):
     descriptor: str = DEFAULT
-    classifier: Literal["kernel", "linear_svm"] = "kernel"
-    ocr: bool = True
+    classifier: Literal["auto", "kernel", "linear_svm"] = "kernel"  # auto: the prompts for `builtin`, else kernel
+    ocr: bool = True  # for kernel and linear_svm
     decision: Decision = Decision()
     most_per_label: int = Field(default=3000, ge=_FEWEST)
     seed: NonNegativeInt = 0
@@ -41,25 +44,38 @@ class Settings(Strict):
 def run(settings: Settings, data: Path, out: Path) -> dict[str, Any]:
     labelled = thin_out(read_labels(data), settings.most_per_label, settings.seed)
     labels_in(labelled, data)
-    descriptor, ocr = Descriptor(settings.descriptor), Ocr()
+    siglip, ocr = Siglip.load() if settings.descriptor == BUILTIN else None, Ocr()
+    describe = siglip.embed_images if siglip else Descriptor(settings.descriptor).describe
+    from_prompts = siglip and settings.classifier == "auto"
+    reads_text = settings.ocr and not from_prompts
 
     def examine(image: Path) -> tuple[np.ndarray, np.ndarray | None]:
-        return descriptor.describe([image])[0], layout_of(ocr.read(image)) if settings.ocr else None
+        return describe([image])[0], layout_of(ocr.read(image)) if reads_text else None
 
     found = readable([item.image for item in labelled], "Describing", examine)
     labelled = [item for item in labelled if item.image in found]
     labels = labels_in(labelled, data)
     descriptors, layouts = zip(*found.values(), strict=True)
     classes = np.array([labels.index(item.label) for item in labelled])
-    examples = Examples(np.stack(descriptors), np.stack(layouts) if settings.ocr else None, classes)
+    examples = Examples(np.stack(descriptors), np.stack(layouts) if reads_text else None, classes)
+    untrained = Prompted({label: PROMPTS[label] for label in labels}).classifier if siglip else None
 
-    def fit(examples: Examples) -> Classifier:
-        looks = kernel_looks if settings.classifier == "kernel" else svm_looks
+    def fit(examples: Examples) -> Classifier | PromptClassifier:
+        if untrained and from_prompts:
+            return correct_prompts(untrained, examples)
+        looks = svm_looks if settings.classifier == "linear_svm" else kernel_looks
         return fit_classifier(examples, looks, labels.index(NON_MEME) if NON_MEME in labels else None)
 
-    stored = RecognizerSettings(labels=labels, descriptor=settings.descriptor, decision=settings.decision)
+    stored = RecognizerSettings(
+        labels=labels,
+        descriptor=settings.descriptor,
+        decision=settings.decision,
+        siglip=siglip.identity if siglip else None,
+    )
     Recognizer.create(out / "model", stored, fit(examples))
     metrics = evaluate(settings, fit, examples, labelled, labels)
+    if untrained:
+        metrics["builtin"] = protocols.score_untrained(untrained, examples, labels)
     plot_confusion(out / "confusion.png", metrics["cross_validation"]["confusion"], labels, "Cross-validation")
     return metrics
 
@@ -85,7 +101,7 @@ def labels_in(labelled: list[Labelled], data: Path) -> tuple[Any, ...]:
 
 def evaluate(
     settings: Settings,
-    fit: Callable[[Examples], Classifier],
+    fit: protocols.Fit,
     examples: Examples,
     labelled: list[Labelled],
     labels: tuple[str, ...],
@@ -97,8 +113,6 @@ def evaluate(
         metrics["sources_left_out"] = protocols.cross_validate(fit, examples, by_source, labels)
     if curve := protocols.learning_curve(fit, examples, settings.label_counts, settings.repeats, settings.seed):
         metrics["f1_by_label_count"] = curve
-    if examples.layouts is not None and labels == LABELS:
-        metrics["builtin"] = protocols.score_builtin(examples.layouts, examples.classes)
     if settings.table:
         hog = Descriptor("hog").describe([item.image for item in labelled])
         rows = {"hog": hog, settings.descriptor: examples.descriptors}

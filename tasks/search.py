@@ -8,11 +8,11 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
-from plato2 import encoder
 from plato2.config import Strict
-from plato2.descriptors import DEFAULT, Descriptor
+from plato2.embeddings import sentences
+from plato2.embeddings.descriptors import DEFAULT, Descriptor
+from plato2.embeddings.joint import JointEmbedding, JointSettings, fit_projection
 from plato2.errors import UserError
-from plato2.joint import JointEmbedding, JointSettings, fit_projection
 from plato2.memes.annotations import KINDS, Annotated, read_annotations
 from plato2.memes.images import readable
 from plato2.metrics.ranking import percent
@@ -32,7 +32,7 @@ class Settings(Strict):
     held_out: float = Field(default=0.15, ge=0, lt=1)  # the share to score on, if the annotations name no split
     seed: NonNegativeInt = 0
 
-    text_encoder: str = encoder.DEFAULT
+    text_encoder: str = sentences.DEFAULT
     penalty: PositiveFloat = 1.0
 
     word_vectors: Path | None = None
@@ -74,24 +74,24 @@ def pairs_of(annotated: Sequence[Annotated]) -> tuple[np.ndarray, list[str], lis
 def by_ridge(settings: Settings, train: list[Annotated], descriptors: np.ndarray, out: Path) -> JointEmbedding:
     owners, kinds, texts = pairs_of(train)
     source = Path(settings.text_encoder)
-    sentences = encoder.TextEncoder.load(settings.text_encoder)
+    encoder = sentences.TextEncoder.load(settings.text_encoder)
     log.info("Encoding %d texts", len(texts))
     weights = np.where(np.array(kinds) == "description", 1, _OTHER_KINDS_WEIGHT)
-    sums = np.zeros((len(train), sentences.dimension))
-    np.add.at(sums, owners, sentences.encode(texts) * weights[:, None])
+    sums = np.zeros((len(train), encoder.dimension))
+    np.add.at(sums, owners, encoder.encode(texts) * weights[:, None])
     projection = fit_projection(descriptors, sums / np.bincount(owners, weights)[:, None], settings.penalty)
     stored = JointSettings(
         method="ridge",
         descriptor=settings.descriptor,
-        dimension=sentences.dimension,
+        dimension=encoder.dimension,
         text_source=str(source.resolve()) if source.is_dir() else settings.text_encoder,
-        text_identity=sentences.identity,
+        text_identity=encoder.identity,
     )
     return JointEmbedding.create(out / "model", stored, projection.arrays())
 
 
 def by_triplets(settings: Settings, train: list[Annotated], descriptors: np.ndarray, out: Path) -> JointEmbedding:
-    from plato2.training.triplets import Pairs, fit_triplets
+    from plato2.training.triplets import ImageTextPairs, fit_triplets
 
     owners, _, texts = pairs_of(train)
     if settings.word_vectors:
@@ -99,7 +99,7 @@ def by_triplets(settings: Settings, train: list[Annotated], descriptors: np.ndar
     else:
         log.info("No word_vectors file was given: learning FastText vectors from the %d training texts", len(texts))
         words = WordVectors.learn(texts, settings.most_words, settings.seed)
-    pairs = Pairs(descriptors, words.encode(texts), owners)
+    pairs = ImageTextPairs(descriptors, words.encode(texts), owners)
     arrays = fit_triplets(pairs, settings.dimension, settings.margin, settings.train, out, settings.seed)
     stored = JointSettings(method="triplet", descriptor=settings.descriptor, dimension=settings.dimension)
     return JointEmbedding.create(out / "model", stored, arrays, words)

@@ -1,4 +1,4 @@
-"""Task 1, response generation: the response's negative log-likelihood given its context, with memes ignored."""
+"""Task 1, response generation: the response's negative log-likelihood given its context."""
 
 import logging
 import math
@@ -9,25 +9,24 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import paddle
-import paddle.nn.functional as F
-from paddle import Tensor
 from pydantic import PositiveInt, model_validator
 
 from plato2.checkpoints import open_checkpoint
-from plato2.checkpoints.stored import ResponderSettings
+from plato2.checkpoints.converted import ResponderSettings
 from plato2.dialogue.corpus import Corpus, DialogueSettings, load_corpus, split_off
 from plato2.dialogue.mod import Case, write_submission
-from plato2.dialogue.prompts import Example, ReplyLengths
+from plato2.dialogue.reply_prompts import UNLEARNT, Example, ReplyLengths
 from plato2.dialogue.turn import Turn
 from plato2.errors import UserError
-from plato2.metrics.generation import generation_scores
+from plato2.metrics.generation import bleu_scores, generation_scores
 from plato2.models.decoding import Decoding
 from plato2.models.generation import GenerationModel
 from plato2.models.weights import draw_weights, load_weights
 from plato2.responder import Responder
+from plato2.system.framework import F, Tensor, paddle
 from plato2.text.tokenizer import refuse_unknown
 from plato2.training import workers
+from plato2.training.case_scores import keep_case_scores
 from plato2.training.loop import Objective, fit
 from plato2.training.settings import Training
 
@@ -43,6 +42,8 @@ _BY_LANGUAGE = {
 class Settings(DialogueSettings):
     backbone: str  # a hub name, a folder, or "auto" to choose by the language
     lengths: ReplyLengths = ReplyLengths(context=256)
+    context_memes: bool = False  # the paper leaves memes out of the context
+    meme_table: Path | None = None
     whole_dialogues: bool = False  # a causal backbone then learns all of a dialogue's turns in one pass
     sampled_words: PositiveInt | None = None  # estimate the softmax from about this many words, while training
     train: Training = Training()
@@ -56,9 +57,12 @@ class Settings(DialogueSettings):
             raise ValueError("a fine-tuned model has no latents; leave decode.latent out")
         return self
 
+    def backbone_for(self, language: str) -> str:
+        return _BY_LANGUAGE[language] if self.backbone == "auto" else self.backbone
+
 
 def run(settings: Settings, data: Path, out: Path) -> dict[str, Any]:
-    corpus = load_corpus(data, 1, settings.language)
+    corpus = load_corpus(data, 1, settings.language, settings.meme_table, with_memes=settings.context_memes)
     train, tuning = split_off(corpus.train, settings.tuning_share)
     texts = [turn.text for turns in train for turn in turns if turn.text]
     if not texts:
@@ -72,21 +76,25 @@ def run(settings: Settings, data: Path, out: Path) -> dict[str, Any]:
         responder.save(out / "model")
 
     commonest = Counter(texts).most_common(1)[0][0]
+    sets = dict(corpus.task_files)
+    answered = any(case.answer is not None for cases in sets.values() for case in cases)
+    if not answered and (drawn := _one_case_each(corpus.validation)):
+        sets[Path("validation")] = drawn
     metrics = {}
-    for path, cases in corpus.task_files.items():
+    for path, cases in sets.items():
         replies = workers.share_out(responder.reply, [_history(case) for case in cases])
-        if workers.leads():
+        if workers.leads() and path in corpus.task_files:
             write_submission(path, 1, replies, out / "predictions" / path.name)
         metrics[path.stem] = _scores(responder, cases, replies, commonest, corpus.language)
-    if not corpus.task_files and (cases := _one_case_each(corpus.validation)):
-        replies = workers.share_out(responder.reply, [_history(case) for case in cases])
-        metrics["validation"] = _scores(responder, cases, replies, commonest, corpus.language)
+        if all(case.answer is not None for case in cases):
+            bleu = bleu_scores(replies, [str(case.answer) for case in cases], corpus.language)
+            keep_case_scores(out, path.stem, cases, bleu)
     return metrics
 
 
 def _start(settings: Settings, corpus: Corpus, texts: Sequence[str], data: Path) -> tuple[Responder, np.ndarray]:
     """The backbone as a responder, and about how often each token occurs in `texts`."""
-    checkpoint = open_checkpoint(_BY_LANGUAGE[corpus.language] if settings.backbone == "auto" else settings.backbone)
+    checkpoint = open_checkpoint(settings.backbone_for(corpus.language))
     refuse_unknown(checkpoint.tokenizer, texts, str(data), "choose a backbone for this language, or set language=")
     if (needed := settings.lengths.context + settings.lengths.response) > checkpoint.architecture.positions:
         log.info("Extending the backbone's %d positions to %d", checkpoint.architecture.positions, needed)
@@ -94,11 +102,11 @@ def _start(settings: Settings, corpus: Corpus, texts: Sequence[str], data: Path)
     if checkpoint.has("latent"):
         log.info("Leaving the latents out, as Task 1 learns one response for each context")
     architecture = checkpoint.architecture
-    prompting = checkpoint.prompting.model_copy(update={"lengths": settings.lengths})
+    prompting = checkpoint.prompting.model_copy(update={"lengths": settings.lengths, "memes": settings.context_memes})
     stored = ResponderSettings(
         origin=checkpoint.origin, architecture=architecture, prompting=prompting, decode=settings.decode
     )
-    responder = Responder(model := GenerationModel(architecture), checkpoint.tokenizer, stored)
+    responder = Responder(model := GenerationModel(architecture), checkpoint.tokenizer, stored, memes=corpus.memes)
     load_weights(model.backbone, checkpoint.weights, checkpoint.origin, "backbone.")
 
     sample = checkpoint.tokenizer.encode(texts[:: 1 + len(texts) // 50_000])
@@ -124,6 +132,8 @@ class SampledWords:
 
     def loss(self, model: GenerationModel, examples: Sequence[Example]) -> Tensor:
         states, targets = model(examples), np.concatenate([example.targets for example in examples])
+        if len(learnt := np.flatnonzero(targets != UNLEARNT)) < len(targets):
+            states, targets = paddle.gather(states, paddle.to_tensor(learnt)), targets[learnt]
         if self._count is None:
             return F.cross_entropy(model.logits(states), paddle.to_tensor(targets), reduction="sum")
         sure = np.union1d(self._common, targets)
@@ -167,14 +177,14 @@ class Responses(_Likelihood):
 
 
 class WholeDialogues(_Likelihood):
-    def examples(self, generator: np.random.Generator) -> list[list[int]]:
+    def examples(self, generator: np.random.Generator) -> list[Example]:
         return [passage for turns in self._train for passage in self._prompter.passages(turns)]
 
-    def loss(self, examples: Sequence[list[int]]) -> Tensor:
-        return self._words.loss(self._responder.model, list(map(self._prompter.passage_example, examples)))
+    def loss(self, examples: Sequence[Example]) -> Tensor:
+        return self._words.loss(self._responder.model, examples)
 
-    def weight(self, example: list[int]) -> float:
-        return len(example)
+    def weight(self, example: Example) -> float:
+        return sum(target != UNLEARNT for target in example.targets)
 
 
 def _responses(turns: Sequence[Turn]) -> list[int]:

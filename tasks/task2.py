@@ -7,31 +7,31 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-import paddle
-import paddle.nn.functional as F
-from paddle import Tensor
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
+from plato2.backends.paddle_network import PaddleNetwork
 from plato2.checkpoints import open_checkpoint
 from plato2.dialogue.candidates import Pool, histories, meme_counts, popular_pool, uniform_pool
 from plato2.dialogue.corpus import DialogueSettings, load_corpus, refuse_unreadable, split_off
-from plato2.dialogue.pairs import Interaction, Question, lay_out
-from plato2.dialogue.scorer import Scorer
 from plato2.dialogue.tokens import Layout, Lengths
 from plato2.dialogue.turn import Turn
 from plato2.errors import UserError
-from plato2.experiments.retrieval import evaluate_retrieval
-from plato2.models.arrays import PaddleNetwork
 from plato2.models.backbone import tensors
-from plato2.models.ranking import RankingNetwork
 from plato2.ranker import MemeRanker, RankerSettings
+from plato2.ranker.evaluation import evaluate_retrieval
+from plato2.ranker.fitting import blend, depth_scale, usage_scale, with_head_start
+from plato2.ranker.network import RankingNetwork
+from plato2.ranker.pairs import Interaction, Question, lay_out
+from plato2.ranker.pictures import MemePictures
+from plato2.ranker.scorer import Scorer
+from plato2.system.framework import F, Tensor, paddle
 from plato2.training import workers
-from plato2.training.blend import blend, usage_scale
 from plato2.training.loop import Objective, fit
 from plato2.training.settings import Training
 from plato2.training.start import start_from
 
 _USAGE_WEIGHT = 0.5
+_DRAWS_PER_HARD_NEGATIVE = 8
 _PLAIN_TURNS_PER_MEME = 0.5  # how many turns without a meme the usage head sees in an epoch
 
 
@@ -40,15 +40,26 @@ class Settings(DialogueSettings):
     meme_table: Path | None = None
     lengths: Lengths = Lengths()
     interaction: Interaction = "shared"
+    meme_input: Literal["text", "picture", "both"] = "text"
+    picture_model: str = "builtin"
     loss: Literal["softmax", "hinge"] = "softmax"
     margin: PositiveFloat = 0.2
     negatives: Literal["popular", "uniform"] = "popular"
     negative_count: PositiveInt = 7
+    hard_negatives: NonNegativeInt = 0  # of those, how many the network picks for itself
     prior_weight: float | Literal["tuned"] = Field(default="tuned", union_mode="left_to_right")
     evidence: bool = True
     usage_head: bool = True
+    head_start: float = Field(default=0.85, ge=0, le=1)  # the quantile of popularity at which a new meme starts
+    unused_are_new: bool = False  # else a meme that training never uses was on offer and never chosen
     withhold: NonNegativeInt = 0  # memes to keep out of training, for the unseen-meme ablation
     train: Training = Training()
+
+    @model_validator(mode="after")
+    def _hard_negatives_fit(self) -> "Settings":
+        if self.hard_negatives > self.negative_count:
+            raise ValueError(f"hard_negatives counts among the {self.negative_count} of negative_count; lower it")
+        return self
 
 
 def hinge_loss(logits: Tensor, margin: float) -> Tensor:
@@ -78,8 +89,9 @@ class Retrieval(Objective[Question]):
         self.tuning = pool.cases(histories(tuning))
 
     def examples(self, generator: np.random.Generator) -> list[Question]:
-        count = min(self.settings.negative_count, len(self.pool.memes) - 1)
-        tokens = {meme.id: self.scorer.layout.meme(meme, self.settings.lengths) for meme in self.pool.memes}
+        settings = self.settings
+        count = settings.negative_count + settings.hard_negatives * (_DRAWS_PER_HARD_NEGATIVE - 1)
+        tokens = {meme.id: self.scorer.candidate(meme) for meme in self.pool.memes}
         questions = [
             Question(dialogue, [tokens[one.id] for one in (meme, *self.pool.draw(count, meme, generator))])
             for dialogue, meme in self.sent
@@ -90,14 +102,33 @@ class Retrieval(Objective[Question]):
     def length(self, example: Question) -> int:
         return len(example.dialogue.tokens)
 
+    def ranking_loss(self, logits: Tensor) -> Tensor:
+        """The sum over a batch of `logits`, [batch, 1 + negatives], the true meme first. Override it for a new loss."""
+        return hinge_loss(logits, self.settings.margin) if self.settings.loss == "hinge" else softmax_loss(logits)
+
+    def with_hard_negatives(self, examples: Sequence[Question]) -> list[Question]:
+        """Keep the first wrong memes as they were drawn, and of the rest those that the network now scores highest."""
+        hard = self.settings.hard_negatives
+        kept = 1 + self.settings.negative_count - hard
+        rest = [Question(dialogue, memes[kept:]) for dialogue, memes in examples]
+        outputs = self.scorer.answer(rest, alone=False)
+        self.network.train()
+        return [
+            Question(dialogue, [*memes[:kept], *(memes[kept + index] for index in np.argsort(-output.logits)[:hard])])
+            for (dialogue, memes), output in zip(examples, outputs, strict=True)
+        ]
+
     def loss(self, examples: Sequence[Question]) -> Tensor:
         settings = self.settings
+        examples = self.with_hard_negatives(examples) if settings.hard_negatives else examples
         pairs = lay_out(examples, self.scorer.layout, settings.interaction, alone=settings.usage_head)
-        logits, usage, _ = self.network(tensors(pairs.pack), *map(paddle.to_tensor, (pairs.spans, pairs.partners)))
+        logits, usage, _ = self.network(
+            tensors(pairs.pack), *map(paddle.to_tensor, pairs.arrays(self.scorer.picture_size))
+        )
         total = paddle.zeros([])
         if rows := [row for row in pairs.candidates if row]:
             logits = paddle.gather(logits, paddle.to_tensor(rows).flatten()).reshape([len(rows), -1]).astype("float32")
-            total += hinge_loss(logits, settings.margin) if settings.loss == "hinge" else softmax_loss(logits)
+            total += self.ranking_loss(logits)
         if settings.usage_head:
             usage = paddle.gather(usage, paddle.to_tensor(pairs.responses)).astype("float32")
             sent = paddle.to_tensor([float(bool(row)) for row in pairs.candidates])
@@ -107,8 +138,8 @@ class Retrieval(Objective[Question]):
     def validate(self) -> float | None:
         """The network's own MAP, against wrong memes drawn as in training. A tie counts against it."""
         asked = [(case.history, case.candidates) for case in self.tuning]
-        readings = workers.share_out(lambda share: self.scorer.read(share, alone=False), asked)
-        return float(np.mean([1 / (one.logits >= one.logits[0]).sum() for one in readings])) if readings else None
+        outputs = workers.share_out(lambda share: self.scorer.read(share, alone=False), asked)
+        return float(np.mean([1 / (one.logits >= one.logits[0]).sum() for one in outputs])) if outputs else None
 
 
 def choose_withheld(counts: Counter[str], number: int) -> list[str]:
@@ -124,7 +155,7 @@ def without(dialogue: list[Turn], withheld: Sequence[str]) -> list[Turn]:
     return [replace(turn, meme=None) if turn.meme and turn.meme.id in withheld else turn for turn in dialogue]
 
 
-def run(settings: Settings, data: Path, out: Path) -> dict[str, Any]:
+def run(settings: Settings, data: Path, out: Path, objective: type[Retrieval] = Retrieval) -> dict[str, Any]:
     checkpoint = open_checkpoint(settings.backbone)
     settings.lengths.check(checkpoint.architecture)
     corpus = load_corpus(data, 2, settings.language, settings.meme_table)
@@ -139,23 +170,29 @@ def run(settings: Settings, data: Path, out: Path) -> dict[str, Any]:
     used = [meme for meme in memes if counts[meme.id]]
     pool = popular_pool(used, counts) if settings.negatives == "popular" else uniform_pool(used)
 
-    network = RankingNetwork(checkpoint.architecture, settings.interaction)
+    pictures = None
+    if settings.meme_input != "text":
+        pictures = MemePictures.of(memes, settings.picture_model, with_text=settings.meme_input == "both")
+    network = RankingNetwork(checkpoint.architecture, settings.interaction, pictures.size if pictures else 0)
     start_from(checkpoint, network, settings.seed, inherited={"nsp_head": "nsp_head"})
     layout = Layout(checkpoint.tokenizer, checkpoint.architecture)
-    scorer = Scorer(PaddleNetwork(network), layout, settings.lengths, settings.interaction)
-    fit(network, Retrieval(settings, network, scorer, pool, train, tuning), settings.train, out, settings.seed)
+    scorer = Scorer(PaddleNetwork(network), layout, settings.lengths, settings.interaction, pictures)
+    fit(network, objective(settings, network, scorer, pool, train, tuning), settings.train, out, settings.seed)
 
     prior_weight = None if settings.prior_weight == "tuned" else settings.prior_weight
-    evidence, weights = blend(scorer, memes, train, tuning, prior_weight, settings.evidence)
+    uses = meme_counts(corpus.train)
+    new = [meme.id for meme in memes if not uses[meme.id]] if settings.unused_are_new else withheld
+    features, weights = blend(scorer, memes, train, tuning, prior_weight, settings.evidence, new)
     stored = RankerSettings(
         architecture=checkpoint.architecture,
         lengths=settings.lengths,
         interaction=settings.interaction,
-        weights=weights,
-        usage=usage_scale(scorer, tuning or train, earlier_memes=True) if settings.usage_head else None,
-        usage_from_text=usage_scale(scorer, tuning or train, earlier_memes=False) if settings.usage_head else None,
+        weights=with_head_start(weights, features, settings.head_start),
+        usage=usage_scale(scorer, tuning or train) if settings.usage_head else None,
+        usage_from_text=depth_scale(scorer, tuning or train) if settings.usage_head else None,
+        pictures=pictures.settings if pictures else None,
     )
     if workers.leads():
-        MemeRanker(scorer, evidence, stored).save(out / "model")
-    metrics = evaluate_retrieval(scorer, evidence, stored, corpus, out)
+        MemeRanker(scorer, features, stored).save(out / "model")
+    metrics = evaluate_retrieval(scorer, features, stored, corpus, out)
     return metrics | ({"withheld": withheld} if withheld else {})

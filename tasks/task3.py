@@ -6,68 +6,78 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
-import paddle
-import paddle.nn.functional as F
-from paddle import Tensor
 from sklearn.linear_model import LogisticRegression
 
+from plato2.backends.paddle_network import PaddleNetwork
 from plato2.checkpoints import open_checkpoint
-from plato2.dialogue.candidates import histories
+from plato2.dialogue.candidates import histories, meme_counts
 from plato2.dialogue.corpus import Corpus, DialogueSettings, load_corpus, refuse_unreadable, rename_emotions, split_off
-from plato2.dialogue.flow import EmotionInput, Prompt, Prompter
+from plato2.dialogue.emotion_prompts import EmotionInput, EmotionPrompt, EmotionPrompter
 from plato2.dialogue.mod import Case, write_submission
 from plato2.dialogue.tokens import Layout
 from plato2.dialogue.turn import Turn
+from plato2.embeddings import sentences
 from plato2.emotion import EmotionClassifier, EmotionSettings
 from plato2.errors import UserError
 from plato2.metrics.ranking import CUTS, emotion_scores, ranks_of
-from plato2.models.arrays import PaddleNetwork
 from plato2.models.backbone import tensors
-from plato2.models.emotion import EmotionNetwork
+from plato2.models.emotion_network import EmotionNetwork
 from plato2.models.weights import load_weights
+from plato2.system.framework import F, Tensor, paddle
 from plato2.training import workers
+from plato2.training.case_scores import keep_ranks
+from plato2.training.emotion_fitting import fit_signals
 from plato2.training.loop import Objective, fit
 from plato2.training.settings import Training
 from plato2.training.start import start_from
 
+_CHINESE_BACKBONE = "google-bert/bert-base-chinese"
+
 
 class Settings(DialogueSettings, EmotionInput):
-    backbone: str
+    backbone: str  # a hub name, a folder, or "auto" to choose by the language
     meme_table: Path | None = None
     emotion_table: Path | None = None
     description_vocabulary: Literal["all", "names"] = "all"  # the tokens that compete to fill a mask
     train: Training = Training()
 
+    def backbone_for(self, language: str) -> str:
+        if self.backbone != "auto":
+            return self.backbone
+        return _CHINESE_BACKBONE if language == "zh" else sentences.DEFAULT
 
-class Labelled(NamedTuple):
-    prompt: Prompt
+
+class EmotionExample(NamedTuple):
+    prompt: EmotionPrompt
     label: int
 
 
-class Classification(Objective[Labelled]):
+class Classification(Objective[EmotionExample]):
     def __init__(
         self,
         network: EmotionNetwork,
         classifier: EmotionClassifier,
-        prompter: Prompter,
+        prompter: EmotionPrompter,
         names_only: bool,
         train: list[list[Turn]],
         tuning: list[list[Turn]],
     ) -> None:
         self.network, self.classifier, self.prompter, self.tuning = network, classifier, prompter, tuning
-        self.labelled = [Labelled(prompter.prompt(turns), prompter.classes[str(turns[-1].emotion)]) for turns in train]
+        self.labelled = [
+            EmotionExample(prompter.prompt(turns), prompter.classes[str(turns[-1].emotion)]) for turns in train
+        ]
         self.words, self.targets = None, prompter.descriptions
         if names_only and self.targets.size:
             words = np.unique(self.targets)
             self.words, self.targets = paddle.to_tensor(words), np.searchsorted(words, self.targets)
 
-    def examples(self, generator: np.random.Generator) -> list[Labelled]:
+    def examples(self, generator: np.random.Generator) -> list[EmotionExample]:
         return self.labelled
 
-    def length(self, example: Labelled) -> int:
+    def length(self, example: EmotionExample) -> int:
         return len(example.prompt.dialogue.tokens)
 
-    def loss(self, examples: Sequence[Labelled]) -> Tensor:
+    def loss(self, examples: Sequence[EmotionExample]) -> Tensor:
         laid = self.prompter.lay_out([example.prompt for example in examples])
         labels = np.array([example.label for example in examples], np.int64)
         states = self.network.backbone(tensors(laid.pack))
@@ -87,7 +97,7 @@ class Classification(Objective[Labelled]):
         return float(np.mean(1 / ranks_of([turns[-1].emotion for turns in self.tuning], orders)))
 
 
-def start_flow_head(network: EmotionNetwork, labelled: Sequence[Labelled]) -> None:
+def start_flow_head(network: EmotionNetwork, labelled: Sequence[EmotionExample]) -> None:
     """Start from what the earlier emotions alone predict, so that the backbone need only learn what the words add."""
     emotions = network.flow_head.weight.shape[1]
     flows = np.array([example.prompt.flow for example in labelled])
@@ -110,7 +120,7 @@ def evaluate(classifier: EmotionClassifier, corpus: Corpus, out: Path) -> dict[s
         sets[Path("validation")] = [Case(turns, "", [], turns[-1].emotion) for turns in with_emotion(corpus.validation)]
     counts = Counter(turn.emotion for turns in corpus.train for turn in turns if turn.emotion)
     commonest = [name for name, _ in counts.most_common()]
-    metrics = {}
+    metrics, used = {}, meme_counts(corpus.train)
     for path, cases in sets.items():
         best = workers.share_out(lambda share: classifier.classify(share, max(CUTS)), [case.history for case in cases])
         if workers.leads() and path in corpus.task_files:
@@ -118,9 +128,13 @@ def evaluate(classifier: EmotionClassifier, corpus: Corpus, out: Path) -> dict[s
         answers = [case.answer for case in cases]
         if answers and None not in answers:
             repeated = [list(dict.fromkeys([*_own_emotions(case.history)[-1:], *commonest])) for case in cases]
+            ranks = ranks_of(answers, [[one.name for one in row] for row in best])
+            keep_ranks(out, path.stem, cases, ranks, emotion_scores)
+            unseen = ranks[[bool((meme := case.history[-1].meme) and not used[meme.id]) for case in cases]]
             metrics[path.stem] = {
                 "cases": len(cases),
-                **emotion_scores(ranks_of(answers, [[one.name for one in row] for row in best])),
+                **emotion_scores(ranks),
+                "unseen memes": {"cases": len(unseen), **(emotion_scores(unseen) if len(unseen) else {})},
                 "commonest": emotion_scores(ranks_of(answers, [commonest] * len(cases))),
                 "speaker's last": emotion_scores(ranks_of(answers, repeated)),
             }
@@ -132,8 +146,8 @@ def _own_emotions(turns: list[Turn]) -> list[str]:
 
 
 def run(settings: Settings, data: Path, out: Path) -> dict[str, Any]:
-    checkpoint = open_checkpoint(settings.backbone)
     corpus = load_corpus(data, 3, settings.language, settings.meme_table)
+    checkpoint = open_checkpoint(settings.backbone_for(corpus.language))
     if settings.emotion_table:
         corpus = rename_emotions(corpus, settings.emotion_table)
     train, tuning = map(with_emotion, split_off(corpus.train, settings.tuning_share))
@@ -145,14 +159,16 @@ def run(settings: Settings, data: Path, out: Path) -> dict[str, Any]:
         input=EmotionInput(**{name: getattr(settings, name) for name in EmotionInput.model_fields}),
         emotions=corpus.emotions,
         memes_only=all(turns[-1].meme for turns in train),
+        origin=checkpoint.origin,
     )
     layout = Layout(checkpoint.tokenizer, checkpoint.architecture)
-    prompter = Prompter(layout, stored.input, list(corpus.emotions.values()))
+    prompter = EmotionPrompter(layout, stored.input, list(corpus.emotions.values()))
     settings.lengths.check(checkpoint.architecture, extra=prompter.descriptions.shape[1])
 
     network = EmotionNetwork(checkpoint.architecture, len(corpus.emotions))
     start_from(checkpoint, network, settings.seed, inherited={"lm_head": "lm_head", "pooler": "nsp_head.pooler"})
-    classifier = EmotionClassifier(PaddleNetwork(network), layout, stored, corpus.memes)
+    signals = fit_signals(train, prompter.classes, settings.emotion_flow) if settings.blend else None
+    classifier = EmotionClassifier(PaddleNetwork(network), layout, stored, corpus.memes, signals)
     objective = Classification(network, classifier, prompter, settings.description_vocabulary == "names", train, tuning)
     start_flow_head(network, objective.labelled)
     fit(network, objective, settings.train, out, settings.seed)

@@ -6,6 +6,9 @@ import pytest
 from hypothesis import settings
 
 from plato2.cli import main
+from plato2.system.runtime import prepare_environment
+
+prepare_environment()  # some tests import Paddle themselves
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")

@@ -1,7 +1,8 @@
 import pytest
 
 from plato2 import UserError
-from plato2.config import Strict, override, parse, read_yaml
+from plato2.config import Strict, override, parse
+from plato2.storage.yaml_files import read_yaml
 from plato2.training.settings import Training
 
 

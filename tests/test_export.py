@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from plato2 import EmotionClassifier, MemeRanker, Turn
-from plato2.encoder import TextEncoder
+from plato2.embeddings.sentences import TextEncoder
 from tests.fixtures.runs import train_tiny
 
 BATCH = [[Turn("A", "I got the job"), Turn("B", "Well done!")], [Turn("A", "好累 " * 90)], [Turn("A", "")]]
@@ -46,7 +46,7 @@ def test_int8_is_close_and_not_the_same(cli, ranker_run, tmp_path):
 
 
 def test_an_export_that_fails_its_check_leaves_nothing(cli, ranker_run, tmp_path, monkeypatch):
-    monkeypatch.setattr("plato2.checkpoints.onnx._TOLERANCE", {True: 1e-7})
+    monkeypatch.setattr("plato2.backends.onnx_export._TOLERANCE", {True: 1e-7})
     outcome = cli("export", ranker_run, tmp_path / "int8", "--int8")
     assert (outcome.status, "nothing was written" in outcome.err, list(tmp_path.iterdir())) == (2, True, [])
 

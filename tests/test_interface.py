@@ -11,7 +11,7 @@ import typer.main
 
 import plato2.cli
 import plato2.library
-from plato2.chat import Response, Wishes
+from plato2.chat import Response, SuggestOptions
 from plato2.config import setting_keys
 from plato2.emotion import Emotion
 from plato2.ranker import Ranked
@@ -52,7 +52,7 @@ def python():
                 yield f"{name}.{member}"
             elif inspect.isfunction(value) or isinstance(value, classmethod):
                 yield from parameters(f"{name}.{member}", getattr(kind, member))
-    yield from (f"Chat.respond(keyword: {name}=…)" for name in Wishes.__annotations__)
+    yield from (f"Chat.respond(keyword: {name}=…)" for name in SuggestOptions.__annotations__)
 
 
 def commands():

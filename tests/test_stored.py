@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from plato2 import EmotionClassifier, MemeRanker, Recognizer, Responder, Turn
-from plato2.folder import Arrays
-from plato2.joint import JointEmbedding
+from plato2 import EmotionClassifier, Meme, MemeRanker, Recognizer, Responder, Turn
+from plato2.embeddings.joint import JointEmbedding
+from plato2.storage.model_folder import Arrays
 
 STORED = Path(__file__).parent / "stored"
 TALK = [Turn("A", "I passed the exam", emotion="glad"), Turn("B", "well done")]
@@ -52,6 +52,22 @@ USES = {
 def test_a_model_of_format_1_answers_as_it_did_when_released(kind):
     released = json.loads((STORED / "models-1/answers.json").read_bytes())
     assert USES[kind](STORED / "models-1" / kind) == pytest.approx(released[kind], abs=1e-3)
+
+
+def ranks_with_a_renamed_file(folder):
+    ranker, renamed = MemeRanker.load(folder), Meme("copy", "renamed", image=str(folder.parent / "renamed.png"))
+    ranking = ranker.rank(TALK, [*ranker.memes, renamed], shortlist=5)
+    usage = {"usage": ranker.usage(TALK), "usage from text": ranker.usage(TALK, earlier_memes=False)}
+    return {one.meme.title: one.score for one in ranking} | usage
+
+
+USES_2 = dict.fromkeys(["ranker", "exported", "pictures"], ranks_with_a_renamed_file)
+
+
+@pytest.mark.parametrize("kind", USES_2)
+def test_a_model_of_format_2_answers_as_it_did_when_released(kind):
+    released = json.loads((STORED / "models-2" / f"{kind}.json").read_bytes())
+    assert USES_2[kind](STORED / "models-2" / kind) == pytest.approx(released, abs=1e-3)
 
 
 @pytest.mark.parametrize(("run", "said"), [("finished", "already finished"), ("unfinished", "Resuming at step 2 of 4")])

@@ -5,8 +5,8 @@ import random
 from collections.abc import Iterator
 from typing import Any
 
-from plato2.files import read_json, write_text
 from plato2.sample import FOLDER
+from plato2.storage.files import read_json, write_text
 
 CANDIDATES = 10
 Record = dict[str, Any]

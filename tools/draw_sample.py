@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from PIL import Image, ImageDraw, ImageFont
 
-from plato2.files import atomic
 from plato2.sample import FOLDER
+from plato2.storage.files import atomic
 
 SIZE, SCALE = 240, 7.2  # the saved side in pixels; pixels to a unit while drawing, which is three times finer
 SIMPLIFIED_CHINESE = 2  # the face's index in the font collection

@@ -11,9 +11,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from plato2 import machine
 from plato2.errors import UserError
-from plato2.files import content_hash, read_json, write_json
+from plato2.storage.files import content_hash, read_json, write_json
+from plato2.system import machine
 
 
 def say(message: str) -> None:

@@ -1,25 +1,39 @@
-"""Other projects' checkpoints in, and ONNX out."""
+"""Reading other projects' checkpoints."""
 
 from pathlib import Path
 
 from plato2.checkpoints import paddlenlp
-from plato2.checkpoints.bert import open_bert
+from plato2.checkpoints.bert import bert_architecture, open_bert
 from plato2.checkpoints.checkpoint import Checkpoint
-from plato2.checkpoints.gpt2 import open_gpt2
+from plato2.checkpoints.converted import open_stored, write_converted
+from plato2.checkpoints.gpt2 import gpt2_architecture, open_gpt2
 from plato2.checkpoints.knover import Companions, is_knover, open_example, open_knover
-from plato2.checkpoints.stored import open_stored, write_converted
 from plato2.errors import UserError
-from plato2.files import read_json
-from plato2.folder import find_model, is_model, refuse_occupied
-from plato2.hub import pretrained_folder
+from plato2.storage.files import read_json
+from plato2.storage.hub import pretrained_folder
+from plato2.storage.model_folder import find_model, is_model, refuse_occupied
+from plato2.text.architecture import Architecture
 
-_HUGGING_FACE = {"bert": open_bert, "gpt2": open_gpt2}
+_HUGGING_FACE = {"bert": open_bert, "roberta": open_bert, "xlm-roberta": open_bert, "gpt2": open_gpt2}
 
 
 def open_checkpoint(source: str | Path) -> Checkpoint:
     """A backbone to start from: a hub name, another project's checkpoint, or a model or run folder of ours."""
     path = Path(source).expanduser()
     return open_stored(find_model(path)) if is_model(path) else _import(source, Companions())[0]
+
+
+def backbone_architecture(source: str) -> Architecture:
+    """Refuses what `open_checkpoint` would, as far as that can be told without downloading weights."""
+    if Path(source).expanduser().exists():
+        return open_checkpoint(source).architecture
+    if source in paddlenlp.NAMES:
+        return paddlenlp.named_architecture(source)
+    folder = pretrained_folder(source, ["config.json"])
+    if (kind := _model_type(folder, source)) not in _HUGGING_FACE:
+        raise UserError(f"{source}: a PaddleNLP model on Hugging Face must be downloaded first; give its folder")
+    pretrained_folder(source, ["tokenizer.json"])
+    return gpt2_architecture(folder) if kind == "gpt2" else bert_architecture(folder)
 
 
 def convert(source: str | Path, out: Path, companions: Companions) -> str:
@@ -54,13 +68,16 @@ def _import(source: str | Path, companions: Companions) -> tuple[Checkpoint, Che
             f"{source}: has neither Knover's variable files nor a config.json; give a checkpoint's own folder"
         )
     folder = pretrained_folder(source, ["config.json"])
-    config = read_json(folder / "config.json")
-    kind = str(config.get("model_type")) if isinstance(config, dict) else None
-    if kind == "unified_transformer":
+    if (kind := _model_type(folder, source)) == "unified_transformer":
         return paddlenlp.open_paddlenlp(folder), None
-    if kind not in _HUGGING_FACE:
-        raise UserError(
-            f'{source}: its model type is "{kind}"; only bert, gpt2 and unified_transformer can be imported'
-        )
     folder = pretrained_folder(source, ["config.json", "tokenizer.json", "model.safetensors"])
     return _HUGGING_FACE[kind](folder, str(source)), None
+
+
+def _model_type(folder: Path, source: str | Path) -> str:
+    config = read_json(folder / "config.json")
+    kind = str(config.get("model_type") if isinstance(config, dict) else None)
+    if kind not in (*_HUGGING_FACE, "unified_transformer"):
+        supported = f"{', '.join(_HUGGING_FACE)} and unified_transformer"
+        raise UserError(f'{source}: its model type is "{kind}"; only {supported} can be imported')
+    return kind

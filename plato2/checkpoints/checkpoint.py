@@ -5,7 +5,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from plato2.dialogue.prompts import Prompting
+from plato2.dialogue.reply_prompts import Prompting
 from plato2.text.architecture import Architecture
 from plato2.text.tokenizer import Tokenizer
 

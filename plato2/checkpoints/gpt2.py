@@ -9,11 +9,11 @@ from pydantic import BaseModel
 
 from plato2.checkpoints.checkpoint import Checkpoint
 from plato2.checkpoints.naming import layer_names, weight_table
-from plato2.checkpoints.weights import Renamed, Source
+from plato2.checkpoints.weight_tables import Renamed, StoredWeight
 from plato2.config import parse
-from plato2.dialogue.prompts import Prompting
-from plato2.files import read_json
-from plato2.folder import Arrays
+from plato2.dialogue.reply_prompts import Prompting
+from plato2.storage.files import read_json
+from plato2.storage.model_folder import Arrays
 from plato2.text.architecture import Architecture
 from plato2.text.huggingface import HuggingFaceTokenizer
 
@@ -28,7 +28,7 @@ _LAYER = {
 }
 
 
-class _Config(BaseModel):
+class _Gpt2Config(BaseModel):
     vocab_size: int
     n_embd: int
     n_layer: int
@@ -42,8 +42,8 @@ class _Config(BaseModel):
     tie_word_embeddings: Literal[True] = True
 
 
-def open_gpt2(folder: Path, origin: str) -> Checkpoint:
-    config = parse(_Config, read_json(folder / "config.json"), folder / "config.json")
+def gpt2_architecture(folder: Path) -> Architecture:
+    config = parse(_Gpt2Config, read_json(folder / "config.json"), folder / "config.json")
     shape = {
         "dialect": "gpt2",
         "vocabulary": config.vocab_size,
@@ -55,8 +55,11 @@ def open_gpt2(folder: Path, origin: str) -> Checkpoint:
         "activation": _ACTIVATIONS.get(config.activation_function, config.activation_function),
         "epsilon": config.layer_norm_epsilon,
     }
-    architecture = parse(Architecture, shape, folder / "config.json")
-    stored = Arrays(folder / "model.safetensors")
+    return parse(Architecture, shape, folder / "config.json")
+
+
+def open_gpt2(folder: Path, origin: str) -> Checkpoint:
+    architecture, stored = gpt2_architecture(folder), Arrays(folder / "model.safetensors")
     root = "transformer." if any(name.startswith("transformer.") for name in stored) else ""
     types = np.zeros((architecture.types, architecture.hidden), np.float32)
     table = _table(architecture, root) | {"backbone.embeddings.token_type_embeddings.weight": types}
@@ -64,16 +67,16 @@ def open_gpt2(folder: Path, origin: str) -> Checkpoint:
     return Checkpoint(origin, architecture, HuggingFaceTokenizer(folder), weights, Prompting(style="causal"))
 
 
-def _table(shape: Architecture, root: str) -> dict[str, Source]:
+def _table(shape: Architecture, root: str) -> dict[str, StoredWeight]:
     names = {"word": f"{root}wte.weight", "position": f"{root}wpe.weight", "backbone.norm": f"{root}ln_f"}
     table = weight_table(shape, names | layer_names(shape, root + "h.{}.", _LAYER))
     for index in range(shape.layers):
         for third, part in enumerate("qkv"):
             ours, fused = f"backbone.layers.{index}.self_attn.{part}_proj", f"{root}h.{index}.attn.c_attn"
-            table[f"{ours}.weight"] = Source(
+            table[f"{ours}.weight"] = StoredWeight(
                 f"{fused}.weight", (shape.hidden, 3 * shape.hidden), partial(_third, third)
             )
-            table[f"{ours}.bias"] = Source(f"{fused}.bias", (3 * shape.hidden,), partial(_third, third))
+            table[f"{ours}.bias"] = StoredWeight(f"{fused}.bias", (3 * shape.hidden,), partial(_third, third))
     return table
 
 

@@ -14,11 +14,11 @@ from pydantic import BaseModel
 from plato2.checkpoints.checkpoint import Checkpoint
 from plato2.checkpoints.naming import ENCODER_LAYER, Suffixes, layer_names, weight_table
 from plato2.checkpoints.paddle_files import PickledArrays, VariableFiles
-from plato2.checkpoints.weights import Renamed, Source
+from plato2.checkpoints.weight_tables import Renamed, StoredWeight
 from plato2.config import parse
-from plato2.dialogue.prompts import Prompting
+from plato2.dialogue.reply_prompts import Prompting
 from plato2.errors import UserError
-from plato2.files import read_json
+from plato2.storage.files import read_json
 from plato2.text.architecture import Architecture
 from plato2.text.pieces import MODEL, VOCABULARY, PieceTokenizer
 
@@ -56,7 +56,7 @@ class Companions:
     lower_case: bool | None = None
 
 
-class _Config(BaseModel):
+class _KnoverConfig(BaseModel):
     hidden_size: int
     num_hidden_layers: int
     num_attention_heads: int
@@ -93,7 +93,9 @@ def open_knover(folder: Path, companions: Companions) -> Checkpoint:
     latent = {}
     if any(name.startswith(("latent_", "recognition_")) for name in stored):
         names["latent.recognition"] = "recognition_fc"
-        latent = model.latents("latent_embedding") | {"latent.bias": Source("recognition_bias", (model.latent_count,))}
+        latent = model.latents("latent_embedding") | {
+            "latent.bias": StoredWeight("recognition_bias", (model.latent_count,))
+        }
     no_weights = [glob.escape(name) for name in stored if not stored.is_weight(name)]
     return model.checkpoint(weight_table(model.shape, names, _SUFFIXES) | latent, _IGNORED + no_weights)
 
@@ -136,7 +138,7 @@ class _Model:
     def __init__(self, source: Path, stored: Mapping[str, np.ndarray], layer: str, companions: Companions) -> None:
         self._source, self._stored = source, stored
         if path := companions.config or self._beside("config.json"):
-            config = parse(_Config, read_json(path), path)
+            config = parse(_KnoverConfig, read_json(path), path)
         else:
             config = self._official(len({match[1] for name in stored if (match := re.match(layer, name))}))
         values = {
@@ -158,13 +160,13 @@ class _Model:
             (file for file in (self._source / name, self._source.resolve().parent / name) if file.is_file()), None
         )
 
-    def _official(self, layers: int) -> _Config:
+    def _official(self, layers: int) -> _KnoverConfig:
         if layers not in _OFFICIAL:
             raise UserError(
                 f"{self._source}: has no config.json beside it; convert it with --config, Knover's JSON file"
             )
         hidden, heads = _OFFICIAL[layers]
-        return _Config(hidden_size=hidden, num_hidden_layers=layers, num_attention_heads=heads)
+        return _KnoverConfig(hidden_size=hidden, num_hidden_layers=layers, num_attention_heads=heads)
 
     def _open_tokenizer(self, companions: Companions) -> PieceTokenizer:
         vocab, spm = companions.vocab or self._beside(VOCABULARY), companions.spm or self._beside(MODEL)
@@ -181,9 +183,9 @@ class _Model:
             raise UserError(f"{vocab}: has {tokenizer.size} ids, and the model {self.shape.vocabulary}; give its own")
         return tokenizer
 
-    def latents(self, name: str) -> dict[str, Source]:
-        return {"latent.embeddings": Source(name, (self.shape.hidden, self.latent_count), np.transpose)}
+    def latents(self, name: str) -> dict[str, StoredWeight]:
+        return {"latent.embeddings": StoredWeight(name, (self.shape.hidden, self.latent_count), np.transpose)}
 
-    def checkpoint(self, table: Mapping[str, Source], ignored: list[str]) -> Checkpoint:
+    def checkpoint(self, table: Mapping[str, StoredWeight], ignored: list[str]) -> Checkpoint:
         weights = Renamed(self._stored, table, ignored, self._source)
         return Checkpoint(str(self._source), self.shape, self._tokenizer, weights, Prompting(bans_start=False))

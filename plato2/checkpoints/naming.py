@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from plato2.checkpoints.weights import Source, layer_norm
+from plato2.checkpoints.weight_tables import StoredWeight, layer_norm
 from plato2.text.architecture import Architecture
 
 
@@ -29,7 +29,7 @@ def layer_names(shape: Architecture, stem: str, parts: Mapping[str, str]) -> dic
     }
 
 
-def weight_table(shape: Architecture, names: Mapping[str, str], suffixes: Suffixes = _USUAL) -> dict[str, Source]:
+def weight_table(shape: Architecture, names: Mapping[str, str], suffixes: Suffixes = _USUAL) -> dict[str, StoredWeight]:
     """`names` gives their name for each of our embedding tables, linear layers and norms, and for `lm_head.bias`."""
     hidden = shape.hidden
     rows = {"word": shape.vocabulary, "position": shape.positions, "token_type": shape.types, "role": shape.roles or 0}
@@ -42,13 +42,13 @@ def weight_table(shape: Architecture, names: Mapping[str, str], suffixes: Suffix
     for ours, theirs in names.items():
         part = ours.rpartition(".")[2]
         if ours in rows:
-            table[f"backbone.embeddings.{ours}_embeddings.weight"] = Source(theirs, (rows[ours], hidden))
+            table[f"backbone.embeddings.{ours}_embeddings.weight"] = StoredWeight(theirs, (rows[ours], hidden))
         elif ours == "lm_head.bias":
-            table[ours] = Source(theirs, (shape.vocabulary,))
+            table[ours] = StoredWeight(theirs, (shape.vocabulary,))
         elif part.startswith("norm"):
             table |= layer_norm(ours, theirs, hidden, suffixes.norm)
         else:
             matrix = oblong.get(part, (hidden, hidden))
-            table[f"{ours}.weight"] = Source(theirs + suffixes.linear[0], matrix)
-            table[f"{ours}.bias"] = Source(theirs + suffixes.linear[1], matrix[1:])
+            table[f"{ours}.weight"] = StoredWeight(theirs + suffixes.linear[0], matrix)
+            table[f"{ours}.bias"] = StoredWeight(theirs + suffixes.linear[1], matrix[1:])
     return table

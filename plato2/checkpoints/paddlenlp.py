@@ -11,13 +11,13 @@ from pydantic import BaseModel
 from plato2.checkpoints.checkpoint import Checkpoint
 from plato2.checkpoints.naming import ENCODER_LAYER, layer_names, weight_table
 from plato2.checkpoints.paddle_files import PickledArrays
-from plato2.checkpoints.weights import Renamed
+from plato2.checkpoints.weight_tables import Renamed
 from plato2.config import parse
-from plato2.dialogue.prompts import Prompting, ReplyLengths
+from plato2.dialogue.reply_prompts import Prompting, ReplyLengths
 from plato2.errors import UserError
-from plato2.files import read_json
-from plato2.folder import Arrays
-from plato2.runtime import cache_folder, prepare_paddlenlp
+from plato2.storage.files import read_json
+from plato2.storage.model_folder import Arrays
+from plato2.system.runtime import cache_folder, prepare_paddlenlp
 from plato2.text.architecture import Architecture
 from plato2.text.pieces import MODEL, VOCABULARY, PieceTokenizer
 
@@ -26,7 +26,7 @@ WEIGHTS = "model_state.pdparams"
 _IGNORED = ["lm_head.decoder_weight"]  # the word embeddings again
 
 
-class _Config(BaseModel):
+class _PaddleNlpConfig(BaseModel):
     """With PaddleNLP's defaults, which it may leave out of the file."""
 
     vocab_size: int = 30004
@@ -61,7 +61,7 @@ def open_paddlenlp(folder: Path) -> Checkpoint:
     safetensors = folder / "model.safetensors"
     stored = Arrays(safetensors) if safetensors.exists() else PickledArrays(folder / WEIGHTS)
     tokenizer = PieceTokenizer(folder / VOCABULARY, folder / MODEL, lower_case)
-    return _checkpoint(str(folder), parse(_Config, config, path), stored, tokenizer)
+    return _checkpoint(str(folder), parse(_PaddleNlpConfig, config, path), stored, tokenizer)
 
 
 def download_paddlenlp(name: str) -> Checkpoint:
@@ -81,14 +81,22 @@ def download_paddlenlp(name: str) -> Checkpoint:
             ) from None
 
     files = [fetch(UnifiedTransformerTokenizer, resource) for resource in ("vocab_file", "sentencepiece_model_file")]
-    config = parse(_Config, UnifiedTransformerModel.pretrained_init_configuration[name], name)
+    config = parse(_PaddleNlpConfig, UnifiedTransformerModel.pretrained_init_configuration[name], name)
     stored = PickledArrays(fetch(UnifiedTransformerModel, "model_state"))
     return _checkpoint(name, config, stored, PieceTokenizer(files[0], files[1]))
 
 
-def _checkpoint(
-    origin: str, config: _Config, stored: Mapping[str, np.ndarray], tokenizer: PieceTokenizer
-) -> Checkpoint:
+def named_architecture(name: str) -> Architecture:
+    """Of one of `NAMES`, with nothing downloaded."""
+    prepare_paddlenlp()
+    from paddlenlp.transformers import UnifiedTransformerModel
+
+    return _architecture(
+        name, parse(_PaddleNlpConfig, UnifiedTransformerModel.pretrained_init_configuration[name], name)
+    )
+
+
+def _architecture(origin: str, config: _PaddleNlpConfig) -> Architecture:
     values = {
         "dialect": "plato",
         "vocabulary": config.vocab_size,
@@ -101,7 +109,13 @@ def _checkpoint(
         "roles": config.role_type_size,
         "activation": config.hidden_act,
     }
-    shape = parse(Architecture, values, origin)
+    return parse(Architecture, values, origin)
+
+
+def _checkpoint(
+    origin: str, config: _PaddleNlpConfig, stored: Mapping[str, np.ndarray], tokenizer: PieceTokenizer
+) -> Checkpoint:
+    shape = _architecture(origin, config)
     if tokenizer.size > shape.vocabulary:
         raise UserError(
             f"{origin}: {VOCABULARY} has {tokenizer.size} ids, and the model {shape.vocabulary}; give its own"

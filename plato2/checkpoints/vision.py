@@ -7,16 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import paddle
-from paddle import nn
-from paddle.vision.models import resnet
 
-from plato2.checkpoints.weights import Renamed, Source, layer_norm, torch_linear
+from plato2.checkpoints.weight_tables import Renamed, StoredWeight, layer_norm, torch_linear
 from plato2.errors import UserError
-from plato2.files import read_json
-from plato2.folder import Arrays
 from plato2.models.dinov2 import Dinov2, Shape
 from plato2.models.weights import load_weights
+from plato2.storage.files import read_json
+from plato2.storage.model_folder import Arrays
+from plato2.system.framework import nn, paddle, resnet
 
 _RESNET_DEPTHS = {(3, 4, 6, 3): 50, (3, 4, 23, 3): 101, (3, 8, 36, 3): 152}
 _BATCH_NORM = {"weight": "weight", "bias": "bias", "_mean": "running_mean", "_variance": "running_var"}
@@ -66,7 +64,7 @@ def _resnet(config: dict[str, Any], stored: Mapping[str, np.ndarray], folder: Pa
     for convolution, norm, theirs in units:
         names[f"{convolution}.weight"] = f"{theirs}.convolution.weight"
         names |= {f"{norm}.{ours}": f"{theirs}.normalization.{name}" for ours, name in _BATCH_NORM.items()}
-    table = {ours: Source(root + names[ours], tuple(value.shape)) for ours, value in network.state_dict().items()}
+    table = {ours: StoredWeight(root + names[ours], tuple(value.shape)) for ours, value in network.state_dict().items()}
     return network, Renamed(stored, table, ["classifier.*", "*.num_batches_tracked"], folder)
 
 
@@ -84,18 +82,18 @@ def _dinov2(config: dict[str, Any], stored: Mapping[str, np.ndarray], folder: Pa
         epsilon=config["layer_norm_eps"],
     )
 
-    def scaled(ours: str, theirs: str, inputs: int, scale_name: str) -> dict[str, Source]:
+    def scaled(ours: str, theirs: str, inputs: int, scale_name: str) -> dict[str, StoredWeight]:
         scale = stored[scale_name]
         return {
-            f"{ours}.weight": Source(f"{theirs}.weight", (hidden, inputs), lambda weight: weight.T * scale),
-            f"{ours}.bias": Source(f"{theirs}.bias", (hidden,), lambda bias: bias * scale),
+            f"{ours}.weight": StoredWeight(f"{theirs}.weight", (hidden, inputs), lambda weight: weight.T * scale),
+            f"{ours}.bias": StoredWeight(f"{theirs}.bias", (hidden,), lambda bias: bias * scale),
         }
 
     table = {
-        "patches.weight": Source("embeddings.patch_embeddings.projection.weight", (hidden, 3, patch, patch)),
-        "patches.bias": Source("embeddings.patch_embeddings.projection.bias", (hidden,)),
-        "class_token": Source("embeddings.cls_token", (1, 1, hidden)),
-        "positions": Source("embeddings.position_embeddings", (1, 1 + shape.grid**2, hidden)),
+        "patches.weight": StoredWeight("embeddings.patch_embeddings.projection.weight", (hidden, 3, patch, patch)),
+        "patches.bias": StoredWeight("embeddings.patch_embeddings.projection.bias", (hidden,)),
+        "class_token": StoredWeight("embeddings.cls_token", (1, 1, hidden)),
+        "positions": StoredWeight("embeddings.position_embeddings", (1, 1 + shape.grid**2, hidden)),
         **layer_norm("norm", "layernorm", hidden),
     }
     for layer in range(shape.layers):

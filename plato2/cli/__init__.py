@@ -15,8 +15,8 @@ from plato2.errors import UserError
 _COMMANDS = {
     "Start": ("demo", "doctor"),
     "Images": ("ocr", "recognize", "index", "search", "library", "collect"),
-    "Chat": ("chat", "serve", "mcp"),
-    "Models and experiments": ("train", "predict", "score", "convert", "export", "reproduce", "rate"),
+    "Chat": ("chat", "serve", "mcp", "learn", "feedback"),
+    "Models and experiments": ("train", "predict", "score", "compare", "convert", "export", "reproduce", "rate"),
 }
 
 

@@ -18,7 +18,7 @@ log = logging.getLogger(__name__)
 
 _PANEL = "Models"
 
-Source = Annotated[Path, Argument(metavar="LIBRARY", help="A library, or a folder of images to index.", readable=False)]
+Source = Annotated[Path, Argument(metavar="LIBRARY", help="A library, or a folder or pack to index.", readable=False)]
 Ranker = Annotated[Path | None, Option(help="A Task 2 model, to choose the memes.", rich_help_panel=_PANEL)]
 Responder = Annotated[Path | None, Option(help="A Task 1 model, to write replies.", rich_help_panel=_PANEL)]
 Emotion = Annotated[Path | None, Option(help="A Task 3 model, to name emotions.", rich_help_panel=_PANEL)]
@@ -44,22 +44,28 @@ class Parts:
     shortlist: int | None
 
     def __post_init__(self) -> None:
-        from plato2.folder import find_model
         from plato2.library import Library
+        from plato2.storage.model_folder import find_model
 
         if not self.source.exists():
             raise UserError(f"{self.source}: no such library or folder")
-        if not self.source.is_dir():
+        if not self._needs_indexing:
             Library.load(self.source).close()
         for model in (self.ranker, self.responder, self.emotion, self.recognizer):
             if model and model != "builtin":
                 find_model(model)
 
+    @property
+    def _needs_indexing(self) -> bool:
+        from plato2.memes.packs import is_pack_file
+
+        return self.source.is_dir() or is_pack_file(self.source)
+
     def load(self) -> "Chat":
         from plato2.chat import SEND_RATE, SHORTLIST, Chat
         from plato2.library import Library
 
-        if self.source.is_dir():
+        if self._needs_indexing:
             library = Library.load(_library_for(self.source), create=True)
             total = library.index(self.source, recognizer=self.recognizer).total
             log.info("%s: %d images, in the library %s", self.source, total, library.path)

@@ -8,9 +8,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from plato2.errors import UserError
-from plato2.files import atomic
 from plato2.memes.images import BrokenImage, find_images
-from plato2.progress import track
+from plato2.storage.files import atomic
+from plato2.system.progress import track
 
 log = logging.getLogger(__name__)
 

@@ -23,10 +23,10 @@ def collect(
     location: Annotated[list[str] | None, Option(help="Also find profiles that name this place. Repeatable.")] = None,
 ) -> None:
     """Download the images of posts on X, with each post's id, date, account and text. Needs X_BEARER_TOKEN."""
-    from plato2.library.collect import gather, searches
-    from plato2.library.collect.ledger import open_ledger
-    from plato2.library.collect.responses import saved_pages
-    from plato2.library.collect.service import Api
+    from plato2.collect import gather, searches
+    from plato2.collect.ledger import open_ledger
+    from plato2.collect.responses import saved_pages
+    from plato2.collect.service import Api
 
     country = None if country is None else searches.country_code(country)
     if find_accounts and (accounts or not (country or location)):
@@ -49,7 +49,7 @@ def collect(
 
     with open_ledger(out) as ledger:
         if not saved:
-            wanted = [searches.Search(text, archive, since, until, tuple(location or ())) for text in queries]
+            wanted = [searches.PostSearch(text, archive, since, until, tuple(location or ())) for text in queries]
             pages = gather.searched_pages(api, wanted, ledger)
         if find_accounts:
             gather.gather_accounts(pages, ledger, country, location or [])

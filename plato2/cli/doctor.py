@@ -3,7 +3,7 @@ import typer
 
 def doctor() -> None:
     """Print versions and the device, and say what is wrong. The exit status is 1 if anything is."""
-    from plato2.diagnosis import examine
+    from plato2.system.doctor import examine
 
     healthy = True
     for finding in examine():

@@ -7,14 +7,20 @@ from plato2.errors import UserError
 
 
 def index(
-    folder: Annotated[Path, Argument(help="A folder of images; its sub-folders become collections.")],
+    folder: Annotated[
+        Path, Argument(help="A folder of images and packs, or one pack. Sub-folders and packs become collections.")
+    ],
     library: Annotated[Path, Argument(help="The library's file, made if it is missing.")],
-    encoder: Annotated[str | None, Option(help="A search model, to find what pictures show; `none` drops it.")] = None,
+    encoder: Annotated[
+        str | None,
+        Option(help="What sees the pictures: `builtin`, as in a new library; another SigLIP; a search model; `none`."),
+    ] = None,
     recognizer: Annotated[str | None, Option(help="A recognition model, `builtin` or `none`: adds labels.")] = None,
     read_all: Annotated[
         bool | None, Option("--read-all/--skip-non-memes", help="Whether OCR reads sure non-memes too.")
     ] = None,
     text_encoder: Annotated[str | None, Option(help="Another sentence encoder: a folder or a hub name.")] = None,
+    ocr_script: Annotated[str | None, Option(help="Read another script: korean, cyrillic, arabic, thai…")] = None,
     table: Annotated[Path | None, Option(help="CSV or JSON Lines: image, and any of title, tags, label…")] = None,
     collection: Annotated[str | None, Option(help="Put all of the folder's images in this collection.")] = None,
     vision_url: Annotated[str | None, Option(help="An OpenAI-compatible address to describe each image once.")] = None,
@@ -35,6 +41,7 @@ def index(
             recognizer=recognizer,
             text_encoder=text_encoder,
             read_all=read_all,
+            ocr_script=ocr_script,
             table=table,
             collection=collection,
             vision=VisionModel(vision_url, vision_model) if vision_url and vision_model else None,

@@ -16,13 +16,14 @@ _ARGUMENTS = {
     "set": "ID FIELD=VALUE…",
     "add": "IMAGE…",
     "remove": "ID…",
+    "restore": "ID…",
 }
 
 
 def library(
     file: options.LibraryFile,
     action: Annotated[
-        Literal["info", "export", "doubtful", "duplicates", "templates", "set", "add", "remove"],
+        Literal["info", "export", "doubtful", "duplicates", "templates", "set", "add", "remove", "restore"],
         Argument(metavar="ACTION", help="One of those above."),
     ] = "info",
     arguments: Annotated[list[str] | None, Argument(help="What the action takes.")] = None,
@@ -37,6 +38,7 @@ def library(
     textless: Annotated[
         bool, Option("--textless", help="Only images with no text.", rich_help_panel="Filters")
     ] = False,
+    removed: Annotated[bool, Option("--removed", help="The removed images.", rich_help_panel="Filters")] = False,
 ) -> None:
     """Inspect, export and correct a library.
 
@@ -49,15 +51,16 @@ def library(
     set ID FIELD=VALUE…  correct title, text, description, tags, label…
     add IMAGE…           copy images in, or bring removed ones back
     remove ID…           hide images; their files stay
+    restore ID…          undo that; `export FILE --removed` lists them
     """
     from plato2.library import Filter, Library
-    from plato2.library.notes import write_notes
+    from plato2.library.exporting import LABELLING_COLUMNS, export_table
 
     given, takes = arguments or [], _ARGUMENTS[action]
     if len(given) < len(takes.split()) or (len(given) > len(takes.split()) and not takes.endswith("…")):
         raise UserError(f"write: plato2 library LIBRARY {action} {takes}".strip())
-    where = Filter(collection, label, tag, account, since, until, post_text, textless)
-    if where != Filter() and action in ("info", "set", "add", "remove"):
+    where = Filter(collection, label, tag, account, since, until, post_text, textless, removed=removed)
+    if where != Filter() and action in ("info", "set", "add", "remove", "restore"):
         raise UserError(f"{action} takes no filters; to change a field, write: set ID label=meme")
     with Library.load(file) as opened:
         match action:
@@ -68,8 +71,9 @@ def library(
             case "doubtful":
                 if Path(given[0]).exists():
                     raise UserError(f"{given[0]}: already exists, and may hold labels; name another file")
-                write_notes(entries := opened.doubtful(k, where), Path(given[0]), ("image", "label", "predicted_label"))
-                print(f"{given[0]}: {len(entries)} images; fill in `label`, then give it to `plato2 index --table`")
+                rows = opened._store.rows([entry.id for entry in opened.doubtful(k, where)], removed_too=True)
+                count = export_table(opened._store, list(rows.values()), Path(given[0]), LABELLING_COLUMNS)
+                print(f"{given[0]}: {count} images; fill in `label`, then give it to `plato2 index --table`")
             case "duplicates" | "templates":
                 for group in opened.groups(action == "templates", where):
                     _show({"ids": [entry.id for entry in group], "images": [entry.image for entry in group]})
@@ -81,6 +85,9 @@ def library(
             case "remove":
                 for entry in [opened.get(id) for id in dict.fromkeys(given)]:  # all are known before any goes
                     opened.remove(entry.id)
+            case "restore":
+                for id in given:
+                    _show(vars(opened.restore(id)))
 
 
 def _correction(item: str) -> tuple[str, str | None]:

@@ -10,15 +10,19 @@ def recognize(
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Write to this file.")] = None,
     ratio: Annotated[float | None, typer.Option(help="How many non-memes you expect for each meme.")] = None,
     threshold: Annotated[float | None, typer.Option(help="The least score for a meme or a sticker.")] = None,
+    label: Annotated[
+        list[str] | None,
+        typer.Option(help='With `builtin`, a label of your own, such as "a screenshot of a tweet". Repeat it.'),
+    ] = None,
 ) -> None:
     """Say whether images are memes, stickers or neither: one JSON line for each."""
     from plato2.cli._images import report_each
     from plato2.recognizer import Recognizer
 
-    recognizer = Recognizer.load(model, ratio=ratio, threshold=threshold)
+    recognizer = Recognizer.load(model, ratio=ratio, threshold=threshold, labels=label or None)
 
     def examine(path: Path) -> dict[str, object]:
         found = recognizer.recognize(path)
-        return {"label": found.label, "scores": {label: round(score, 4) for label, score in found.scores.items()}}
+        return {"label": found.label, "scores": {name: round(score, 4) for name, score in found.scores.items()}}
 
     report_each(paths, output, "Recognising", examine)

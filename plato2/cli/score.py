@@ -10,7 +10,8 @@ def score(
     predictions: Annotated[Path, typer.Argument(help="A submission, as `plato2 predict` writes it.")],
     task_file: Annotated[Path, typer.Argument(help="The same cases, with their true answers.")],
     train: Annotated[
-        Path | None, typer.Option(help="Dialogues for the popularity baseline; by default those beside TASK_FILE.")
+        Path | None,
+        typer.Option(help="Training dialogues, which tell popular and unseen memes; by default those near TASK_FILE."),
     ] = None,
 ) -> None:
     """Print a submission's official metrics."""

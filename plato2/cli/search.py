@@ -1,4 +1,5 @@
 import json
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,10 +9,12 @@ from typer import Argument, Option
 from plato2.cli import _library as options
 from plato2.cli._arguments import printable
 from plato2.errors import UserError
-from plato2.files import read_text
+from plato2.storage.files import read_text
 
 if TYPE_CHECKING:
     from plato2.library import Hit
+
+log = logging.getLogger(__name__)
 
 _QUERIES_AT_ONCE = 64
 
@@ -53,13 +56,16 @@ def search(
     with Library.load(library) as opened:
         for asked, hits in answers(opened):
             if as_json:
-                results = [vars(hit.meme) | {"score": round(hit.score, 6)} for hit in hits]
+                results = [vars(hit.meme) | {"score": round(hit.score, 6), "match": hit.match} for hit in hits]
                 print(json.dumps({"query": asked, "results": results}, ensure_ascii=False))
             else:
                 print(*([f"# {asked}"] if queries else []), *(map(_line, hits) if hits else ["no images"]), sep="\n")
+                if hits and not hits[0].match:
+                    log.info("Nothing matches %s; these are only the nearest images", printable(repr(asked[:100])))
 
 
 def _line(hit: "Hit") -> str:
     meme = hit.meme
     said = " | ".join(dict.fromkeys(filter(None, (meme.title, meme.text, meme.description))))
-    return printable(f"{hit.score:.3f}  {meme.id}  {meme.image}  {said[:100]}").rstrip()
+    filler = "" if hit.match else "  (no match)"
+    return printable(f"{hit.score:.3f}  {meme.id}  {meme.image}  {said[:100]}").rstrip() + filler

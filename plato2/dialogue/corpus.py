@@ -1,7 +1,7 @@
-"""A folder of training data: MOD's layout, or a user's own conversations beside their images."""
+"""Training data, from any source: its splits, its memes with their texts, and its task files."""
 
-import re
-from collections.abc import Sequence
+import logging
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -10,20 +10,20 @@ import numpy as np
 from pydantic import Field
 
 from plato2.config import Strict
-from plato2.dialogue.messages import read_conversations
-from plato2.dialogue.mod import Case, Reader, read_emotions
+from plato2.dialogue.mod import Case
+from plato2.dialogue.sources import Language, Source, open_source
 from plato2.dialogue.tokens import meme_words
 from plato2.dialogue.turn import Turn
 from plato2.errors import UserError
-from plato2.memes.catalogue import Catalogue, id_key, list_folder_memes, list_mod_memes, with_texts
-from plato2.tables import read_table
+from plato2.memes.catalogue import Catalogue, id_key, with_texts
+from plato2.memes.meme import Meme
+from plato2.storage.tables import read_table
+from plato2.text.chinese import language_of
 from plato2.text.tokenizer import Tokenizer, refuse_unknown
 
+log = logging.getLogger(__name__)
 T = TypeVar("T")
 
-Language = Literal["auto", "zh", "en", "all"]
-_PREFIXES = {"zh": "c", "en": "e"}
-_ABOUT_IMAGES = ("annotations", "labels", "posts")  # JSON Lines files that hold no conversations
 _VALIDATION_SHARE = 0.1  # of a user's conversations
 _MOST_HELD_OUT = 1000  # dialogues, as in MOD's own validation split
 
@@ -48,23 +48,69 @@ class Corpus:
     task_files: dict[Path, list[Case]] = field(default_factory=dict)
 
 
-def load_corpus(data: Path, task: int, language: Language = "auto", meme_table: Path | None = None) -> Corpus:
-    """Everything that `task` needs. Task 1 ignores memes, and only Task 3 reads emotions."""
-    folder = data.parent if data.is_file() else data
-    is_mod = data.is_dir() and any(data.glob("[ce]_train.json"))
-    if not is_mod and not chat_files(data):
-        raise UserError(f"{data}: has no c_train.json, e_train.json or .jsonl conversations; see docs/data.md")
+def load_corpus(
+    data: Path, task: int, language: Language = "auto", meme_table: Path | None = None, with_memes: bool = False
+) -> Corpus:
+    """Everything that `task` needs. Task 1 reads memes only `with_memes`, and only Task 3 reads emotions."""
+    source = open_source(data)
+    meme_table = meme_table or source.meme_table
+    memes = source.memes(2 if with_memes else task, meme_table) if with_memes or task != 1 else None
+    corpus = _as_corpus(source, task, language, memes)
+    if not _can_be_scored(corpus, task):
+        log.warning("Nothing will be scored: %s has no task file with answers, and no validation case", data)
+    # OCR is slow, so it comes after every check.
+    return corpus if memes is None else _with_catalogue(corpus, with_texts(memes, meme_table))
 
-    def read(memes: Catalogue | None) -> Corpus:
-        return _mod_corpus(data, task, language, memes) if is_mod else _chat_corpus(data, task, language, memes)
 
-    if task == 1 or (is_mod and task == 3 and not (data / "img2id.json").exists()):
-        return read(None)
-    memes = list_mod_memes(data) if is_mod else list_folder_memes(_image_folder(folder))
-    read(memes)  # so that a fault in the files shows before the slow work of OCR
-    if meme_table is None and (folder / "memes.csv").exists():
-        meme_table = folder / "memes.csv"
-    return read(with_texts(memes, meme_table))
+def _as_corpus(source: Source, task: int, asked: Language, memes: Catalogue | None) -> Corpus:
+    read, language = source.dialogues(task, asked, memes), source.language(asked)
+    if language == "auto":
+        language = language_of([turn.text for turns in read.train for turn in turns])
+    if read.validation is not None:
+        return Corpus(language, read.train, read.validation, memes, read.emotions, read.task_files)
+    # A conversation that was logged twice would otherwise be in both splits.
+    unique = dict.fromkeys(map(tuple, read.train))
+    dialogues = [[turn if task == 3 else replace(turn, emotion=None) for turn in turns] for turns in unique]
+    if not dialogues:
+        raise UserError(f"{source.data}: holds no conversations")
+    names = sorted({turn.emotion for turns in dialogues for turn in turns if turn.emotion})
+    return Corpus(language, *split_off(dialogues, _VALIDATION_SHARE), memes, dict(enumerate(names)))
+
+
+def _can_be_scored(corpus: Corpus, task: int) -> bool:
+    enough = any if task == 1 else all
+    if any(enough(case.answer is not None for case in cases) for cases in corpus.task_files.values()):
+        return True
+    if task == 1:
+        return any(turn.text for turns in corpus.validation for turn in turns[1:])
+    return any(turn.meme if task == 2 else turn.emotion for turns in corpus.validation for turn in turns)
+
+
+def _with_catalogue(corpus: Corpus, memes: Catalogue) -> Corpus:
+    """The corpus with each of its memes as `memes` has it."""
+    by_id = {meme.id: meme for meme in memes}
+
+    def fuller(meme: Meme) -> Meme:
+        return by_id.get(meme.id, meme)
+
+    corpus = _with_turns(corpus, lambda turn: replace(turn, meme=fuller(turn.meme)) if turn.meme else turn)
+    task_files = {
+        path: [replace(case, candidates=list(map(fuller, case.candidates))) for case in cases]
+        for path, cases in corpus.task_files.items()
+    }
+    return replace(corpus, memes=memes, task_files=task_files)
+
+
+def _with_turns(corpus: Corpus, change: Callable[[Turn], Turn]) -> Corpus:
+    return replace(
+        corpus,
+        train=[list(map(change, turns)) for turns in corpus.train],
+        validation=[list(map(change, turns)) for turns in corpus.validation],
+        task_files={
+            path: [replace(case, history=list(map(change, case.history))) for case in cases]
+            for path, cases in corpus.task_files.items()
+        },
+    )
 
 
 def rename_emotions(corpus: Corpus, table: Path) -> Corpus:
@@ -78,19 +124,12 @@ def rename_emotions(corpus: Corpus, table: Path) -> Corpus:
     if len(set(renamed.values())) < len(renamed):
         raise UserError(f"{table}: two emotions would share a name; give each its own")
 
-    def in_turns(turns: list[Turn]) -> list[Turn]:
-        return [replace(turn, emotion=turn.emotion and renamed[turn.emotion]) for turn in turns]
-
-    def in_case(case: Case) -> Case:
-        return replace(case, history=in_turns(case.history), answer=case.answer and renamed[case.answer])
-
-    return replace(
-        corpus,
-        train=list(map(in_turns, corpus.train)),
-        validation=list(map(in_turns, corpus.validation)),
-        emotions={id: renamed[name] for id, name in corpus.emotions.items()},
-        task_files={path: list(map(in_case, cases)) for path, cases in corpus.task_files.items()},
-    )
+    corpus = _with_turns(corpus, lambda turn: replace(turn, emotion=turn.emotion and renamed[turn.emotion]))
+    task_files = {
+        path: [replace(case, answer=case.answer and renamed[case.answer]) for case in cases]
+        for path, cases in corpus.task_files.items()
+    }
+    return replace(corpus, emotions={id: renamed[name] for id, name in corpus.emotions.items()}, task_files=task_files)
 
 
 def refuse_unreadable(corpus: Corpus, tokenizer: Tokenizer, data: Path) -> None:
@@ -108,52 +147,3 @@ def split_off(items: Sequence[T], share: float) -> tuple[list[T], list[T]]:
     count = min(round(len(items) * share), _MOST_HELD_OUT, len(items) - 1)
     held = set(np.random.default_rng(0).permutation(len(items))[:count].tolist())
     return [item for index, item in enumerate(items) if index not in held], [items[index] for index in sorted(held)]
-
-
-def mod_language(data: Path, language: Language) -> Literal["zh", "en", "all"]:
-    if language != "auto":
-        return language
-    return "zh" if (data / "c_train.json").exists() else "en"
-
-
-def _mod_corpus(data: Path, task: int, language: Language, memes: Catalogue | None) -> Corpus:
-    chosen = mod_language(data, language)
-    prefixes = list(_PREFIXES.values()) if chosen == "all" else [_PREFIXES[chosen]]
-    emotions = read_emotions(data / "emotion_dict.json") if task == 3 else None
-    reader = Reader(memes, emotions)
-    corpus = Corpus(chosen, [], [], memes, emotions or {})
-    for prefix in prefixes:
-        if not (dialogues := reader.dialogues(data / f"{prefix}_train.json")):
-            raise UserError(f"{data / f'{prefix}_train.json'}: holds no dialogues")
-        corpus.train.extend(dialogues)
-        if (validation := data / f"{prefix}_val.json").exists():
-            corpus.validation.extend(reader.dialogues(validation))
-        for path in sorted(data.glob(f"{prefix}_*task{task}*.json"), key=lambda path: ("_val" not in path.name, path)):
-            corpus.task_files[path] = reader.cases(path, task)
-    return corpus
-
-
-def chat_files(data: Path) -> list[Path]:
-    found = sorted(path for path in data.glob("[!.]*.jsonl") if path.stem not in _ABOUT_IMAGES)
-    return [data] if data.is_file() else found
-
-
-def _image_folder(folder: Path) -> Path:
-    return next((folder / name for name in ("images", "memes", "stickers") if (folder / name).is_dir()), folder)
-
-
-def _chat_corpus(data: Path, task: int, language: Language, memes: Catalogue | None) -> Corpus:
-    # A conversation that was logged twice would otherwise be in both splits.
-    unique = dict.fromkeys(tuple(turns) for path in chat_files(data) for turns in read_conversations(path, memes))
-    dialogues = [[turn if task == 3 else replace(turn, emotion=None) for turn in turns] for turns in unique]
-    if not dialogues:
-        raise UserError(f"{data}: holds no conversations")
-    names = sorted({turn.emotion for turns in dialogues for turn in turns if turn.emotion})
-    if language == "auto":
-        language = language_of([turn.text for turns in dialogues for turn in turns])
-    return Corpus(language, *split_off(dialogues, _VALIDATION_SHARE), memes, dict(enumerate(names)))
-
-
-def language_of(texts: Sequence[str]) -> Literal["zh", "en"]:
-    """Chinese where most of the texts have a Chinese character."""
-    return "zh" if 2 * sum(bool(re.search("[\u4e00-\u9fff]", text)) for text in texts) > len(texts) else "en"

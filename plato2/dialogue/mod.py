@@ -7,9 +7,9 @@ from typing import Any
 
 from plato2.dialogue.turn import Turn
 from plato2.errors import UserError
-from plato2.files import read_json, write_json
 from plato2.memes.catalogue import Catalogue, id_key
 from plato2.memes.meme import Meme
+from plato2.storage.files import read_json, write_json
 
 ANSWER_KEYS = {1: "txt", 2: "img_id", 3: "emotion_id"}
 

@@ -44,7 +44,7 @@ class Layout:
     """PLATO-2's input: `BOS turn EOS … turn EOS` of type 0, then `BOS response EOS` of type 1."""
 
     def __init__(self, tokenizer: Tokenizer, architecture: Architecture) -> None:
-        self.tokenizer, self.special = tokenizer, tokenizer.special
+        self.tokenizer, self.special, self.architecture = tokenizer, tokenizer.special, architecture
         self._response_type = min(1, architecture.types - 1)
         # A turn is in the context of all the later ones, and a meme in every ranking.
         self.ids: Callable[[str], tuple[int, ...]] = lru_cache(1 << 16)(lambda text: tuple(tokenizer.encode([text])[0]))

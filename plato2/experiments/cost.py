@@ -4,11 +4,13 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
-from plato2.checkpoints import open_checkpoint
+from plato2.checkpoints import backbone_architecture
 from plato2.experiments.plan import Run
 from plato2.memes.annotations import read_annotations
 from plato2.memes.labels import read_labels
-from plato2.runtime import threads
+from plato2.storage.hub import pretrained_folder
+from plato2.system.runtime import threads
+from plato2.text.architecture import Architecture
 from plato2.text.chinese import words
 
 _TOKENS_A_SECOND = 700  # measured: one core trains the MiniLM, with its lower half frozen
@@ -25,66 +27,69 @@ class Cost(NamedTuple):
     passing: float = 0  # bytes of checkpoints, which go when the run ends
 
 
-class _Size(NamedTuple):
-    layers: int
-    hidden: int
-    vocabulary: int
-
-    def work(self, frozen: int) -> float:
-        """For a token. A layer's backward pass costs twice its forward pass."""
-        return (3 * self.layers - 2 * min(frozen, self.layers)) * self.hidden**2
+def _work(layers: int, hidden: int, frozen: int) -> float:
+    """For a token. A layer's backward pass costs twice its forward pass."""
+    return (3 * layers - 2 * frozen) * hidden**2
 
 
-_MINILM, _BERT_BASE = _Size(12, 384, 250_000), _Size(12, 768, 30_000)
-_AUTO = {"zh": _Size(6, 768, 30_000), "en": _Size(6, 768, 50_000), "all": _MINILM}
-_NAMED = {"minilm": _MINILM, "plato-mini": _AUTO["zh"], "distilgpt2": _AUTO["en"]}
+_MINILM_WORK = _work(layers=12, hidden=384, frozen=6)
 
 
 def estimate(run: Run) -> Cost:
+    """It refuses a backbone that the run would refuse, and downloads no weights."""
     settings = run.settings
+    _check_other_models(settings)
     if run.task == "recognition":
         each = _SECONDS_AN_IMAGE["descriptor"] + settings.ocr * _SECONDS_AN_IMAGE["ocr"]
-        images = min(len(read_labels(run.survey.data)), 3 * settings.most_per_label)
+        images = min(len(read_labels(run.summary.data)), 3 * settings.most_per_label)
         return Cost(images * each / threads(), _IMAGE_MODEL_BYTES)
     if run.task == "search":
-        images = len(read_annotations(run.survey.data))
+        images = len(read_annotations(run.summary.data))
         return Cost(images * _SECONDS_AN_IMAGE["descriptor"] / threads(), _IMAGE_MODEL_BYTES)
 
-    size, train, lengths = _size(run), settings.train, _example_lengths(run) or [0]
+    size, train = _checked_backbone(run), settings.train
+    lengths = _example_lengths(run, causal=size.dialect == "gpt2") or [0]
     examples = len(lengths) * (1 - settings.tuning_share) * train.epochs
     if train.max_steps is not None:
         examples = min(examples, train.max_steps * train.batch_size)
-    rate = _cores() * _TOKENS_A_SECOND * _MINILM.work(frozen=6) / size.work(train.freeze_layers)
+    rate = _cores() * _TOKENS_A_SECOND * _MINILM_WORK / _work(size.layers, size.hidden, train.freeze_layers)
     layer, table = 12 * size.hidden**2, size.vocabulary * size.hidden
-    trained = max(0, size.layers - train.freeze_layers) * layer + (not train.freeze_words) * table
+    trained = (size.layers - train.freeze_layers) * layer + (not train.freeze_words) * table
     # While a checkpoint is saved there are two, each with weights and Adam's two moments, and the best weights.
     return Cost(_SCORING * examples * fmean(lengths) / rate, 4 * (size.layers * layer + table), 4 * 7 * trained)
 
 
 def _cores() -> int:
-    import paddle
+    from plato2.system.framework import paddle
 
     gpus = paddle.device.cuda.device_count() if paddle.is_compiled_with_cuda() else 0
     return gpus * _CORES_TO_A_GPU or threads()
 
 
-def _size(run: Run) -> _Size:
-    """Nothing is downloaded: a hub name that we do not know is taken for BERT-base."""
-    backbone = run.settings.backbone
-    if Path(backbone).expanduser().exists():
-        shape = open_checkpoint(backbone).architecture
-        return _Size(shape.layers, shape.hidden, shape.vocabulary)
-    if backbone == "auto":
-        return _AUTO[run.survey.language]
-    return next((size for name, size in _NAMED.items() if name in backbone.casefold()), _BERT_BASE)
+def _check_other_models(settings: Any) -> None:
+    """Of those named by a path or on Hugging Face, that they exist."""
+    for key in ("descriptor", "text_encoder", "picture_model"):
+        name = str(getattr(settings, key, ""))
+        if "/" in name and not name.startswith("paddle/") and not Path(name).expanduser().is_dir():
+            pretrained_folder(name, ["config.json"])
 
 
-def _example_lengths(run: Run) -> list[float]:
+def _checked_backbone(run: Run) -> Architecture:
+    settings = run.settings
+    architecture = backbone_architecture(
+        settings.backbone_for(run.summary.language) if run.task != "task2" else settings.backbone
+    )
+    settings.train.check_layers(architecture.layers)
+    if run.task != "task1":  # which adds positions where it needs them
+        settings.lengths.check(architecture)
+    return architecture
+
+
+def _example_lengths(run: Run, causal: bool) -> list[float]:
     """The tokens in each of an epoch's examples, counting a word or a Chinese character as one."""
     settings: Any = run.settings
-    causal = "gpt2" in settings.backbone or (settings.backbone, run.survey.language) == ("auto", "en")
     lengths: list[float] = []
-    for turns in run.survey.dialogues:
+    for turns in run.summary.dialogues:
         so_far = 0
         for turn in turns:
             so_far += (own := len(words(turn.text)) + 1)

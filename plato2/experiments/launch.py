@@ -11,8 +11,8 @@ from typing import Any
 from plato2.errors import UserError
 from plato2.experiments.recipes import load_experiment
 from plato2.experiments.run import is_finished, train
-from plato2.files import read_json
-from plato2.runtime import threads
+from plato2.storage.files import read_json
+from plato2.system.runtime import threads
 
 _PORT = "6170"  # the first worker's; the others take the next ones
 
@@ -41,7 +41,7 @@ def train_on_fleet(conf: str, data: Path, out: Path, overrides: Sequence[str]) -
 
 
 def _local_workers() -> int:
-    import paddle
+    from plato2.system.framework import paddle
 
     if paddle.is_compiled_with_cuda() and (gpus := paddle.device.cuda.device_count()):
         return gpus

@@ -9,17 +9,24 @@ from typing import Any
 
 from plato2.config import override, setting_keys
 from plato2.errors import UserError, did_you_mean
+from plato2.experiments.data_summary import DataSummary
 from plato2.experiments.recipes import load_experiment
-from plato2.experiments.survey import Survey
 
 PROFILES = ("cpu", "paper")
 WITHHELD = 20  # memes, in the paper's ablation
 
+# Runs that differ from `task2` in one setting. Where that has the same value already, `task2` stands for the run.
+VARIANTS = {
+    **{f"task2-{value}": ("interaction", value) for value in ("full", "shared", "dual")},
+    **{f"task2-{value}": ("meme_input", value) for value in ("text", "picture", "both")},
+}
 # Each run's task, and the settings that make it what it is, which no override changes.
 RUNS: dict[str, tuple[str, list[str]]] = {
-    "task1": ("task1", []),
+    "task1": ("task1", ["context_memes=false"]),
+    "task1-memes": ("task1", ["context_memes=true"]),
     "task2": ("task2", ["withhold=0"]),
     "task2-unseen": ("task2", []),
+    **{name: ("task2", ["withhold=0", f"{key}={value}"]) for name, (key, value) in VARIANTS.items()},
     "task3": ("task3", []),
     "task3-base": ("task3", ["emotion_flow=false", "description_prediction=false"]),
     "task3-ef": ("task3", ["emotion_flow=true", "description_prediction=false"]),
@@ -36,7 +43,7 @@ class Run:
     conf: str
     overrides: list[str]
     settings: Any  # the recipe's own
-    survey: Survey
+    summary: DataSummary
     folder: Path
 
 
@@ -66,32 +73,37 @@ def make_plan(profile: str, data: Path, out: Path, overrides: Sequence[str], onl
         raise UserError(f"{data}: no such folder")
     if unknown := [name for name in only if name not in RUNS]:
         raise UserError(f"--only {unknown[0]}: no such run; {did_you_mean(unknown[0], RUNS)}")
-    given, survey_in = route(overrides), cache(partial(Survey, data))
+    given, summary_in = route(overrides), cache(partial(DataSummary, data))
     plan = Plan(profile, data, out)
+    main = load_experiment(f"{profile}/task2", ["backbone=none", *given["task2"]]).settings
+    same_as_main = {name for name, (key, value) in VARIANTS.items() if getattr(main, key) == value}
+    only = ["task2" if name in same_as_main else name for name in only]
     for name, (task, fixed) in RUNS.items():
+        if name in same_as_main:
+            continue
         conf, changes = f"{profile}/{task}", [*given[task], *fixed]
         values = override({}, changes)
         no_backbone = profile == "paper" and "backbone" in _settings_of(task) and not values.get("backbone")
         settings: Any = load_experiment(conf, [*changes, "backbone=none"] if no_backbone else changes).settings
-        survey = survey_in(getattr(settings, "language", "auto"))
-        reason = survey.lack(task)
+        summary = summary_in(getattr(settings, "language", "auto"))
+        reason = summary.lack(task) or _lack_for_ablation(name, summary)
         if not reason and only and name not in only:
             reason = "left out by --only"
         if not reason and no_backbone:
             reason = f"no backbone was given; add {task}.backbone=FOLDER, a converted PLATO-2 (see docs/plato2.md)"
         if not reason and name == "task2-unseen":
-            reason = _lack_for_unseen(survey, settings.withhold)
+            reason = _lack_for_unseen(summary, settings.withhold)
         if reason:
             plan.skipped[name] = reason
             continue
         if name == "task2-unseen" and not settings.withhold:
-            changes.append(f"withhold={(count := _to_withhold(survey))}")
+            changes.append(f"withhold={(count := _to_withhold(summary))}")
             if count < WITHHELD:
-                few = f"as only {survey.memes} are in use"
+                few = f"as only {summary.memes} are in use"
                 plan.notes.append(f"{name} withholds {count} memes, not the paper's {WITHHELD}, {few}")
         for seed in range(settings.seed, settings.seed + seeds):
             seeded, folder = [*changes, f"seed={seed}"], out / "runs" / f"{name}-seed{seed}"
-            plan.runs.append(Run(name, task, conf, seeded, load_experiment(conf, seeded).settings, survey, folder))
+            plan.runs.append(Run(name, task, conf, seeded, load_experiment(conf, seeded).settings, summary, folder))
     plan.runs.sort(key=lambda run: run.settings.seed)  # a whole report first, and then the further seeds
     return plan
 
@@ -126,12 +138,20 @@ def _correction(key: str) -> str:
     return guess if guess.endswith("?") else "see the files in conf/ for the keys"
 
 
-def _to_withhold(survey: Survey) -> int:
+def _lack_for_ablation(name: str, summary: DataSummary) -> str | None:
+    if name == "task1-memes" and not summary.memes:
+        return "the dialogues have no memes"
+    if name in ("task2-picture", "task2-both") and not summary.has_images:
+        return "the memes have no images"
+    return None
+
+
+def _to_withhold(summary: DataSummary) -> int:
     """They come from the commoner half, so more than a quarter of all would leave little to train on."""
-    return min(WITHHELD, survey.memes // 4)
+    return min(WITHHELD, summary.memes // 4)
 
 
-def _lack_for_unseen(survey: Survey, asked: int) -> str | None:
-    if not survey.has_answers(2):
+def _lack_for_unseen(summary: DataSummary, asked: int) -> str | None:
+    if not summary.has_answers(2):
         return "the data has no Task 2 file with answers, on which to compare the two runs"
-    return None if asked or _to_withhold(survey) else f"only {survey.memes} memes are in use, too few to withhold one"
+    return None if asked or _to_withhold(summary) else f"only {summary.memes} memes are in use, too few to withhold one"

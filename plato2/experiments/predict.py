@@ -10,8 +10,8 @@ from plato2.config import Strict, override, parse
 from plato2.dialogue.mod import Reader, write_submission
 from plato2.dialogue.turn import Turn
 from plato2.errors import UserError
-from plato2.folder import find_model, model_kind
 from plato2.metrics.ranking import CUTS
+from plato2.storage.model_folder import find_model, model_kind
 
 
 class _Decoding(Strict):
@@ -37,8 +37,9 @@ def predict(model: Path, task_file: Path, out: Path, overrides: Sequence[str] = 
 def _replies(folder: Path, task_file: Path, decode: dict[str, Any]) -> list[str]:
     from plato2.responder import Responder
 
-    conversations = [case.history or [Turn("")] for case in Reader().cases(task_file, 1)]
-    return Responder.load(folder).reply(conversations, **decode)
+    responder = Responder.load(folder)
+    conversations = [case.history or [Turn("")] for case in Reader(responder.memes).cases(task_file, 1)]
+    return responder.reply(conversations, **decode)
 
 
 def _memes(folder: Path, task_file: Path) -> list[list[str]]:

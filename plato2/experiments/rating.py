@@ -14,11 +14,11 @@ from plato2.config import parse
 from plato2.dialogue.mod import Case, Reader, read_task_file, task_of
 from plato2.dialogue.turn import Turn
 from plato2.errors import UserError
-from plato2.files import read_json, write_json
-from plato2.folder import check_format
 from plato2.metrics.agreement import krippendorff_alpha
 from plato2.metrics.intervals import mean_interval
-from plato2.tables import read_table, write_table
+from plato2.storage.files import read_json, write_json
+from plato2.storage.model_folder import check_format
+from plato2.storage.tables import read_table, write_table
 
 CRITERIA = ("grammar", "informativeness", "naturalness", "relevance", "overall")
 _FORMAT = 1

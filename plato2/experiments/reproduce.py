@@ -16,7 +16,7 @@ from plato2.experiments.launch import train_on_fleet
 from plato2.experiments.plan import Plan, by_reason
 from plato2.experiments.report import duration, write_report
 from plato2.experiments.run import is_finished
-from plato2.files import write_text
+from plato2.storage.files import write_text
 
 log = logging.getLogger(__name__)
 

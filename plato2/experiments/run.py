@@ -1,8 +1,6 @@
 """The run folder: one experiment on one set of data, which can be resumed and is never overwritten."""
 
-import hashlib
 import logging
-import os
 import platform
 import shutil
 import time
@@ -16,17 +14,19 @@ import yaml
 from filelock import FileLock, Timeout
 
 import plato2
-from plato2.config import parse, read_yaml
+from plato2.config import parse
 from plato2.errors import UserError
+from plato2.experiments.data_hashes import changed_files, data_hashes
 from plato2.experiments.recipes import Experiment
-from plato2.files import SCRATCH, content_hash, read_json, write_json, write_text
-from plato2.folder import check_format
+from plato2.storage.files import SCRATCH, read_json, read_text, write_json, write_text
+from plato2.storage.model_folder import check_format
+from plato2.storage.yaml_files import read_yaml
 from plato2.training import workers
 
 log = logging.getLogger(__name__)
 
 FORMAT = 1
-_TEXT = {".json", ".jsonl", ".csv", ".tsv"}
+RECIPE = "recipe.py"  # the copy of a user's own
 _PACKAGES = {"paddlepaddle", "paddlepaddle-gpu", "paddlenlp", "paddleocr", "numpy", "tokenizers", "scikit-learn"}
 
 
@@ -36,13 +36,13 @@ def train(experiment: Experiment, data: Path, out: Path) -> dict[str, Any]:
         raise UserError(f"{data}: no such folder")
     if workers.count() > 1 and not experiment.runs_on_fleet:
         raise UserError(f"{experiment.task} runs in one process; start it without paddle.distributed.launch")
-    hashes = _data_hashes(data, out)
+    hashes = data_hashes(data, out)
     with _sole_writer(out):
         if any((out / name).exists() for name in ("model", "model.unscored", "metrics.json", "checkpoints")):
             _refuse_other_run(experiment, hashes, out)
         if is_finished(out):
             log.info("%s is already finished", out)
-            return read_json(out / "metrics.json")
+            return _warn_if_unscored(read_json(out / "metrics.json"), out)
         workers.wait()
         if workers.leads():
             _begin(experiment, hashes, out)
@@ -55,7 +55,13 @@ def train(experiment: Experiment, data: Path, out: Path) -> dict[str, Any]:
             for spent in [out / "checkpoints", out / "model.unscored", *out.glob(f"{SCRATCH}*")]:
                 shutil.rmtree(spent, ignore_errors=True)
         workers.wait()
-        return metrics
+        return _warn_if_unscored(metrics, out)
+
+
+def _warn_if_unscored(metrics: dict[str, Any], out: Path) -> dict[str, Any]:
+    if not any(isinstance(value, float) for _, value in flat(metrics)):
+        log.warning("%s: the model was not scored, as the data has no validation cases with answers", out)
+    return metrics
 
 
 def is_finished(out: Path) -> bool:
@@ -81,13 +87,21 @@ def _begin(experiment: Experiment, hashes: dict[str, str], out: Path) -> None:
     if (out / "model").exists():  # saved, but killed while being scored; it is kept until the new one is scored
         shutil.rmtree(out / "model.unscored", ignore_errors=True)
         (out / "model").rename(out / "model.unscored")
-    resolved = {"task": experiment.task, **experiment.settings.model_dump(mode="json")}
+    resolved = {"task": experiment.task}
+    record: dict[str, Any] = {"workers": workers.count(), "data": hashes}
+    if own := experiment.own_recipe:
+        if (out / RECIPE).exists() and not (out / "run.json").exists() and read_text(out / RECIPE) != own.source:
+            raise UserError(f"{out / RECIPE}: would be overwritten by the run's recipe; choose another folder")
+        write_text(out / RECIPE, own.source)
+        resolved["recipe"] = RECIPE
+        record["recipe"] = {"file": own.path.name, "sha256": own.digest}
+    resolved |= experiment.settings.model_dump(mode="json")
     write_text(out / "settings.yaml", yaml.safe_dump(resolved, allow_unicode=True, sort_keys=False))
     versions = {"plato2": plato2.__version__, "python": platform.python_version()}
     for name in sorted(_PACKAGES):
         with suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
-    write_json(out / "run.json", {"format": FORMAT, "versions": versions, "workers": workers.count(), "data": hashes})
+    write_json(out / "run.json", {"format": FORMAT, "versions": versions, **record})
 
 
 def _refuse_other_run(experiment: Experiment, hashes: dict[str, str], out: Path) -> None:
@@ -99,36 +113,23 @@ def _refuse_other_run(experiment: Experiment, hashes: dict[str, str], out: Path)
     stored = read_yaml(out / "settings.yaml")
     if (task := stored.pop("task", None)) != experiment.task:
         raise UserError(f"{out}: holds a run of {task}, not of {experiment.task}; {cure}")
+    stored.pop("recipe", None)
+    if record.get("recipe", {}).get("sha256") != (experiment.own_recipe and experiment.own_recipe.digest):
+        held = f"kept as {RECIPE}" if "recipe" in record else "the built-in one"
+        raise UserError(f"{out}: holds a run of another recipe ({held}); {cure}")
     # Parsed again, so that a setting added since that run takes its default and is no difference.
-    before = dict(_flat(parse(type(experiment.settings), stored, out / "settings.yaml").model_dump(mode="json")))
-    now = dict(_flat(experiment.settings.model_dump(mode="json")))
+    before = dict(flat(parse(type(experiment.settings), stored, out / "settings.yaml").model_dump(mode="json")))
+    now = dict(flat(experiment.settings.model_dump(mode="json")))
     if changed := [f"{key} was {before.get(key)} and is now {now[key]}" for key in now if before.get(key) != now[key]]:
         raise UserError(f"{out}: holds a run with other settings ({'; '.join(changed)}); {cure}")
-    if changed := [name for name in record["data"] | hashes if record["data"].get(name) != hashes.get(name)]:
+    if changed := changed_files(record["data"], hashes):
         raise UserError(f"{out}: holds a run on other data ({', '.join(changed)} changed); {cure}")
 
 
-def _flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def flat(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value of nested sections, under its dotted key."""
     for key, value in values.items():
         if isinstance(value, Mapping):
-            yield from _flat(value, f"{prefix}{key}.")
+            yield from flat(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value
-
-
-def _data_hashes(data: Path, out: Path) -> dict[str, str]:
-    """Text files by content. Images may be half a million, so each folder of them goes by its names and sizes."""
-    if data.is_file():
-        return {data.name: content_hash(data)}
-    hashes = {}
-    ours = out.resolve()
-    for entry in sorted(data.iterdir()):
-        if entry.name.startswith((".", "__MACOSX")) or ours.is_relative_to(entry.resolve()):
-            continue
-        if entry.is_dir() and not (entry / "run.json").exists():
-            files = sorted(Path(root, name) for root, _, names in os.walk(entry) for name in names if name[0] != ".")
-            listing = [(file.relative_to(entry).as_posix(), file.lstat().st_size) for file in files]
-            hashes[f"{entry.name}/"] = hashlib.sha256(ascii(listing).encode()).hexdigest()
-        elif entry.suffix.lower() in _TEXT and ours != data.resolve():
-            hashes[entry.name] = content_hash(entry)
-    return hashes

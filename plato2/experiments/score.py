@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from plato2.dialogue.candidates import by_popularity
-from plato2.dialogue.corpus import language_of
+from plato2.dialogue.logged_memes import UncheckedMemes
 from plato2.dialogue.mod import ANSWER_KEYS, Reader, is_blank, read_task_file, task_of
+from plato2.dialogue.mod_files import language_of_file
 from plato2.errors import UserError
-from plato2.memes.catalogue import Catalogue, id_key
-from plato2.memes.meme import Meme
+from plato2.memes.catalogue import id_key
 from plato2.metrics.ranking import emotion_scores, ranks_of, retrieval_scores
+from plato2.text.chinese import language_of
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +28,7 @@ class Submission:
     predicted: list[Any]
     answers: list[Any]
     candidates: list[list[Any]]
+    memes: list[Any]  # the one that each case is about: Task 2's answer, or that of Task 3's last turn
 
     def ranks(self, orders: list[list[Any]] | None = None) -> np.ndarray:
         keys = [list(map(id_key, order)) for order in orders or self.predicted]
@@ -40,7 +42,7 @@ def read_submission(predictions: Path, task_file: Path) -> Submission:
     if len(asked) != len(answered):
         raise UserError(f"{predictions}: has {len(answered)} cases, and {task_file} has {len(asked)}")
     key = ANSWER_KEYS[task]
-    submission = Submission(task, [], [], [])
+    submission = Submission(task, [], [], [], [])
     for number, (case, ours) in enumerate(zip(asked, answered, strict=True), 1):
         answer, predicted = case["answer"].get(key), ours["answer"].get(key)
         if is_blank(answer) or isinstance(answer, list):
@@ -56,7 +58,15 @@ def read_submission(predictions: Path, task_file: Path) -> Submission:
         submission.predicted.append(predicted)
         submission.answers.append(answer)
         submission.candidates.append(candidates)
+        submission.memes.append(answer if task == 2 else _last_meme(case))
     return submission
+
+
+def _last_meme(case: dict[str, Any]) -> Any:
+    history = case.get("history")
+    last = history[-1] if isinstance(history, list) and history and isinstance(history[-1], dict) else {}
+    is_asked = case["answer"].get("speaker_id") in (None, "", last.get("speaker_id"))
+    return last.get("img_id") if is_asked else None
 
 
 def _texts(case: dict[str, Any]) -> list[str]:
@@ -66,7 +76,7 @@ def _texts(case: dict[str, Any]) -> list[str]:
 
 
 def score(predictions: Path, task_file: Path, train: Path | None = None) -> dict[str, Any]:
-    """Task 2's popularity baseline counts the memes of `train`, by default the training file beside `task_file`."""
+    """`train` tells how popular each meme is, and which are unseen. By default it is the one near `task_file`."""
     submission = read_submission(predictions, task_file)
     scores: dict[str, Any] = {"cases": len(submission.answers)}
     if submission.task == 1:
@@ -74,32 +84,23 @@ def score(predictions: Path, task_file: Path, train: Path | None = None) -> dict
 
         references = list(map(str, submission.answers))
         return scores | generation_scores(submission.predicted, references, language_of(references))
-    if submission.task == 3:
-        return scores | emotion_scores(submission.ranks())
-    scores |= retrieval_scores(submission.ranks())
-    if train := train or _training_file(task_file):
-        scores["popularity"] = retrieval_scores(submission.ranks(popularity_orders(submission, train)))
-    else:
-        log.info("For the popularity baseline, give the training file with --train")
-    return scores
+    measure, ranks = retrieval_scores if submission.task == 2 else emotion_scores, submission.ranks()
+    scores |= measure(ranks)
+    if not (train := train or _training_file(task_file)):
+        log.info("For the baseline and the unseen memes, give the training file with --train")
+        return scores
+    dialogues = Reader(UncheckedMemes()).dialogues(train)
+    uses = Counter(id_key(turn.meme.id) for turns in dialogues for turn in turns if turn.meme)
+    if submission.task == 2:
+        orders = [by_popularity(ids, Counter({id: uses[id_key(id)] for id in ids})) for ids in submission.candidates]
+        scores["popularity"] = retrieval_scores(submission.ranks(orders))
+    unseen = ranks[[not is_blank(meme) and not uses[id_key(meme)] for meme in submission.memes]]
+    return scores | {"unseen memes": {"cases": len(unseen), **(measure(unseen) if len(unseen) else {})}}
 
 
 def _training_file(task_file: Path) -> Path | None:
-    found = sorted(task_file.parent.glob("[ce]_train.json"), key=lambda path: path.name[:2] != task_file.name[:2])
-    return found[0] if found else None
-
-
-def popularity_orders(submission: Submission, train: Path) -> list[list[str]]:
-    dialogues = Reader(AnyMeme()).dialogues(train)
-    uses = Counter(id_key(turn.meme.id) for turns in dialogues for turn in turns if turn.meme)
-    return [by_popularity(ids, Counter({id: uses[id_key(id)] for id in ids})) for ids in submission.candidates]
-
-
-class AnyMeme(Catalogue):
-    """Takes every id on trust."""
-
-    def __init__(self) -> None:
-        super().__init__([], "")
-
-    def find(self, id: object, place: str) -> Meme:
-        return Meme(str(id))
+    """Beside the task file or, in MOD's download, in the `train/` beside its folder."""
+    folder = task_file.resolve().parent
+    found = [path for near in (folder, folder.parent / "train") for path in sorted(near.glob("[ce]_train.json"))]
+    language = language_of_file(task_file)
+    return min(found, key=lambda path: language_of_file(path) != language, default=None)

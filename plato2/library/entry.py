@@ -3,12 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from typing import Any
 
 from plato2.errors import UserError, did_you_mean
-from plato2.memes.labels import label_of
+from plato2.memes.labels import LABELS, label_of
 from plato2.memes.meme import Meme
 
 FIELDS = ("title", "text", "description", "tags", "collection", "label", "date", "account", "post_id", "post_text")
@@ -17,6 +17,14 @@ MAX_FIELD_CHARACTERS = 30_000
 
 class UnknownEntry(UserError):
     """The library shows no image with that id."""
+
+
+class FieldTooLong(UserError):
+    """A field would hold more than `MAX_FIELD_CHARACTERS`."""
+
+
+class ChangedMeanwhile(UserError):
+    """A field no longer holds what the one who edits it was shown."""
 
 
 @dataclass(frozen=True)
@@ -33,12 +41,20 @@ class Entry(Meme):
     account: str = ""
     post_id: str = ""
     post_text: str = ""
+    file_name: str = ""
+    content_type: str = ""  # such as image/webp
+    width: int = 0  # in pixels
+    height: int = 0
+    animated: bool = False
+    removed: bool = False
 
 
 @dataclass(frozen=True)
 class Hit:
     meme: Entry
     score: float
+    match: bool = True  # false for filler, which is among the results only because nothing fits better
+    signals: Mapping[str, float] = field(default_factory=dict, hash=False)  # what each signal gave a suggestion
 
 
 @dataclass(frozen=True)
@@ -54,34 +70,43 @@ class Filter:
     post_text: str | None = None  # a part of it, whatever the case and accents
     textless: bool = False  # only those with no title, text, description or tag
     exclude: Collection[str] = ()  # ids
+    labelled: bool | None = None  # whether a person gave the label
+    removed: bool = False  # the removed entries, in place of the others
 
 
-def tidy(field: str, value: object) -> str:
+def tidy(name: str, value: object) -> str:
     """A field's value in the form in which it is stored and compared."""
-    if field not in FIELDS:
-        raise UserError(f'an image has no "{field}"; {did_you_mean(field, FIELDS)}')
-    if field == "tags" and isinstance(value, list | tuple) and all(isinstance(tag, str) for tag in value):
+    if name not in FIELDS:
+        raise UserError(f'an image has no "{name}"; {did_you_mean(name, FIELDS)}')
+    if name == "tags" and isinstance(value, list | tuple) and all(isinstance(tag, str) for tag in value):
         value = ",".join(value)
     if isinstance(value, bool) or not isinstance(value, str | int):
-        raise UserError(f"{field} must be text")
+        raise UserError(f"{name} must be text")
     text = storable(str(value)).strip()
     if len(text) > MAX_FIELD_CHARACTERS:
-        raise UserError(f"{field} is longer than the limit of {MAX_FIELD_CHARACTERS:,} characters")
-    if field == "tags":
+        raise FieldTooLong(f"{name} is longer than the limit of {MAX_FIELD_CHARACTERS:,} characters")
+    if name == "tags":
         return ",".join(dict.fromkeys(tag.strip() for tag in re.split("[,;，；、\n]", text.lower()) if tag.strip()))
-    if field == "label":
+    if name == "label":
         return label_of(text) or text.casefold()
-    if field == "post_id" and re.fullmatch(r"\d[.,]\d+E\+\d+", text):
+    if name == "post_id" and re.fullmatch(r"\d[.,]\d+E\+\d+", text):
         raise UserError(f"a spreadsheet has rounded the post_id {text}; delete that column, or import it as text")
-    if field == "account":
+    if name == "account":
         return text.removeprefix("@")
-    return _date(text) if field == "date" and text else text
+    return _date(text) if name == "date" and text else text
 
 
 def tidy_all(fields: Mapping[str, Any]) -> dict[str, str | None]:
     """`None`, which withdraws a correction, stays."""
-    tidied = {field: tidy(field, "" if value is None else value) for field, value in fields.items()}
-    return {field: None if fields[field] is None else value for field, value in tidied.items()}
+    tidied = {name: tidy(name, "" if value is None else value) for name, value in fields.items()}
+    return {name: None if fields[name] is None else value for name, value in tidied.items()}
+
+
+def label_warning(label: str | None) -> str | None:
+    """Any label is kept, but one that is not a usual one is more often a slip than a choice."""
+    if not label or label_of(label):
+        return None
+    return f'kept the label "{label[:40].casefold()}", though it is not a usual one; {did_you_mean(label, LABELS)}'
 
 
 def storable(text: str) -> str:

@@ -7,16 +7,17 @@ from pathlib import Path
 
 from plato2.errors import UserError
 from plato2.library import analysis
-from plato2.library.captions import VisionModel
+from plato2.library.chosen_models import Chosen, Models, adopt, remembered
 from plato2.library.entry import Filter, tidy
-from plato2.library.models import Models, adopt, remembered
-from plato2.library.notes import import_notes, read_notes
+from plato2.library.image_tables import POSTS, import_notes, read_notes
 from plato2.library.scanning import scan, stamp_of
 from plato2.library.store import Store
+from plato2.library.unpacked_packs import UnpackedPacks
+from plato2.library.vision_model import VisionModel
+from plato2.memes.packs import is_pack_file
 
 log = logging.getLogger(__name__)
 
-POSTS = "posts.jsonl"
 _NAMED = 20
 
 
@@ -33,12 +34,15 @@ class Summary:
     broken: int
     textless: int
     total: int
+    skipped: int = 0
 
 
 def check_sources(folder: Path, table: Path | None) -> None:
     """Refuse before anything is written."""
-    if not folder.is_dir():
-        raise UserError(f"{folder}: {'not a' if folder.exists() else 'no such'} folder; is its drive plugged in?")
+    if not folder.exists():
+        raise UserError(f"{folder}: no such folder; is its drive plugged in?")
+    if not (folder.is_dir() or is_pack_file(folder)):
+        raise UserError(f"{folder}: not a folder or a pack (.zip, .wastickers); give the folder that it is in")
     if table:
         deque(read_notes(table), maxlen=0)
 
@@ -54,13 +58,15 @@ def update(
 ) -> Summary:
     check_sources(folder, table)
     folder = folder.resolve()
-    if remembered(store).text_encoder != models.chosen.text_encoder:
-        models.meanings([""])  # a misspelt name must fail before the old vectors go
+    before = remembered(store)
+    if "text_encoder" in models.chosen.changes_from(before):
+        models.meanings([""])  # one that does not load must fail before the old vectors go
     if (changed := adopt(store, models.chosen)) and store.revision:
         log.info("Another %s: computing again what depends on it", " and ".join(changed).replace("_", " "))
+    _offer_sight(store, before, models.chosen)
     counts = scan(store, folder, tidy("collection", collection) if collection else None)
     if (posts := folder / POSTS).is_file():
-        state = [stamp_of(posts), store.value("SELECT max(row) FROM entries")]
+        state = [stamp_of(posts), store.last_row]
         if store.setting(f"read {store.name(posts)}") != state or counts["moved"]:
             import_notes(store, posts, folder)
             store.set(f"read {store.name(posts)}", state)
@@ -70,24 +76,32 @@ def update(
     if vision:
         analysis.describe(store, models, vision, worker)
 
-    broken = store.sql(
-        "SELECT path, fault FROM entries WHERE fault != '' AND NOT missing AND row % ? = ?", *worker[::-1]
-    )
+    broken, packs = store.faults(worker), UnpackedPacks(store)
     for path, fault in broken:
-        log.warning("%s: %s", store.file(path), fault)
+        log.warning("%s: %s", packs.name_of(str(store.file(path))), fault)
     return Summary(
         **{name: counts[name] for name in ("added", "changed", "moved", "gone", "unchanged")},
         processed=processed,
         broken=len(broken) + counts["unreadable"],
-        textless=_report_textless(store),
-        total=store.value("SELECT count(*) FROM entries WHERE shown"),
+        textless=_report_textless(store, packs),
+        total=store.count(Filter()),
+        skipped=counts["skipped"],
     )
 
 
-def _report_textless(store: Store) -> int:
-    rows = store.numbers(f"SELECT row FROM entries WHERE {store.condition(Filter(textless=True))[0]} ORDER BY row")
+def _offer_sight(store: Store, before: Chosen, chosen: Chosen) -> None:
+    """Tell a library from before sight of it, once."""
+    if chosen.encoder or store.setting("sight offered"):
+        return
+    if not (before.is_new or before.encoder):
+        log.info("To search by what the pictures show as well, add `--encoder builtin` (a download of 1.5 GB)")
+    store.set("sight offered", True)
+
+
+def _report_textless(store: Store, packs: UnpackedPacks) -> int:
+    rows = sorted(store.rows_where(Filter(textless=True)))
     for entry in store.entries(rows[:_NAMED]):
-        log.info("%s: no usable text", entry.image)
+        log.info("%s: no usable text", packs.name_of(str(entry.image)))
     if len(rows) > _NAMED:
         log.info("… and %d more; `plato2 library LIBRARY export FILE --textless` lists them all", len(rows) - _NAMED)
     return len(rows)

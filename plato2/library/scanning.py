@@ -1,22 +1,25 @@
 """Bringing the entries into line with a folder: what is new, changed, renamed or gone. It needs no model."""
 
 import hashlib
-import json
 import logging
+import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import count, islice, takewhile
 from pathlib import Path
 
 from plato2.errors import UserError
-from plato2.library.entry import storable
+from plato2.library.entry import storable, tidy
+from plato2.library.file_names import usable_title
 from plato2.library.fingerprint import SAME_PICTURE, fingerprint
-from plato2.library.names import usable_title
-from plato2.library.notes import take_note
-from plato2.library.store import Record, Store, Todo, among, pages
+from plato2.library.folder_source import FolderSource
+from plato2.library.image_tables import take_note
+from plato2.library.store import Record, Store, Todo, pages
 from plato2.memes.cache import key_of
-from plato2.memes.images import BrokenImage, find_images, read_image
-from plato2.progress import track
+from plato2.memes.folders import printable
+from plato2.memes.images import BrokenImage, read_image
+from plato2.memes.packs import Sticker, describe_skipped
+from plato2.system.progress import track
 
 log = logging.getLogger(__name__)
 
@@ -25,69 +28,76 @@ _TWINS = 64
 
 
 def scan(store: Store, folder: Path, collection: str | None = None) -> Counter[str]:
-    """Counts the files that were `added`, `changed`, `moved`, `gone`, `unchanged` or `unreadable`."""
+    """Counts the files that were `added`, `changed`, `moved`, `gone`, `unchanged`, `unreadable` or `skipped`.
+
+    `folder` may also be one pack.
+    """
+    if printable(store.name(folder)) != store.name(folder):
+        raise UserError(f"{printable(folder)}: its name is not UTF-8; rename it")
     counts: Counter[str] = Counter()
+    source = FolderSource(store, folder)
     # Rows past this one are added during the scan, perhaps by another program, and cannot count as gone.
-    seen = bytearray(1 + (store.value("SELECT max(row) FROM entries") or 0))
-    files = _unknown(store, folder, collection, seen, counts)
+    seen = bytearray(1 + (store.last_row or 0))
+    files = _unknown(store, source.stickers(), collection, seen, counts)
     while batch := list(islice(files, _BATCH)):
         with store.transaction():
-            for file, stamp, digest in batch:
-                record, outcome = _record_for(store, file, digest)
-                record.path, record.stamp, record.missing = store.name(file), stamp, False
-                _name(record, file, folder, store)
+            for sticker, stamp, digest in batch:
+                record, outcome = _record_for(store, sticker.file, digest)
+                record.path, record.stamp, record.missing = store.name(sticker.file), stamp, False
+                record.found |= _found(store, sticker)
                 if collection:
                     take_note(record, {"collection": collection})
                 if (row := store.save(record)) < len(seen):
                     seen[row] = True
                 counts[outcome] += 1
-    rows = store.numbers(
-        "SELECT row FROM entries WHERE NOT missing AND path >= ? AND path < ?", *_bounds(store, folder)
-    )
-    if len(rows) and not counts:
+    if source.skipped.total():
+        log.warning("Skipped %s", describe_skipped(source.skipped))
+    rows = {int(row) for place in source.places for row in store.rows_near(place)}
+    if rows and not counts:
         raise UserError(
             f"{folder}: has no images, though the library knows {len(rows)} there; is the drive plugged in? "
             "Nothing was changed"
         )
-    for page in pages([row for row in rows if row < len(seen) and not seen[row]]):
+    for page in pages(sorted(row for row in rows if row < len(seen) and not seen[row])):
         with store.transaction():
-            for record in store.records(among(page)):
-                if (store.path.parent / record.path).is_relative_to(folder) and not _in_place(store, record):
+            for record in store.records(page):
+                file = store.path.parent / record.path
+                if source.holds(file) and (source.passes_over(file) or not _in_place(store, record)):
                     record.missing = True  # kept whole, so that a file that comes back costs and loses nothing
                     store.save(record)
                     counts["gone"] += 1
-    return counts
-
-
-def _bounds(store: Store, folder: Path) -> tuple[str, str]:
-    if store.path.is_relative_to(folder):  # then some of its paths are stored relative, so look at them all
-        return "", "\U0010ffff"
-    return store.name(folder) + "/", store.name(folder) + chr(ord("/") + 1)
+    return counts + Counter(skipped=source.skipped.total())
 
 
 def _unknown(
-    store: Store, folder: Path, collection: str | None, seen: bytearray, counts: Counter[str]
-) -> Iterator[tuple[Path, str, str]]:
+    store: Store, stickers: Iterable[Sticker], collection: str | None, seen: bytearray, counts: Counter[str]
+) -> Iterator[tuple[Sticker, str, str]]:
     """The files whose entry needs work, each with its stamp and hash."""
-    for file in track(find_images([folder]), "Scanning"):
+    for sticker in track(stickers, "Scanning"):
+        file = sticker.file
         try:
             stamp = stamp_of(file)
-            known = store.sql(
-                "SELECT row, hash, imported FROM entries WHERE path = ? AND stamp = ? AND NOT missing",
-                store.name(file),
-                stamp,
-            )
-            if known and (not collection or collection == json.loads(known[0]["imported"]).get("collection")):
+            row, digest, imported = store.unchanged_file(store.name(file), stamp) or (0, "", {})
+            if (
+                digest
+                and (not collection or collection == imported.get("collection"))
+                and _has_notes(store, row, sticker)
+            ):
                 counts["unchanged"] += 1
-                if known[0]["row"] < len(seen):
-                    seen[known[0]["row"]] = True
+                if row < len(seen):
+                    seen[row] = True
             else:
-                yield file, stamp, known[0]["hash"] if known else key_of(read_image(file))
+                yield sticker, stamp, digest or key_of(read_image(file))
         except (BrokenImage, OSError, UnicodeEncodeError) as error:
             reason = getattr(error, "strerror", None) or getattr(error, "reason", "")
-            shown = str(file).encode(errors="backslashreplace").decode()
+            shown = printable(file)
             log.warning("%s: %s", shown, reason if shown == str(file) else "its name is not UTF-8; rename it")
             counts["unreadable"] += 1
+
+
+def _has_notes(store: Store, row: int, sticker: Sticker) -> bool:
+    """What a pack says of a file can change while the file does not."""
+    return not sticker.in_pack or _found(store, sticker).items() <= store.record(row).found.items()
 
 
 def stamp_of(file: Path) -> str:
@@ -105,13 +115,13 @@ def _in_place(store: Store, record: Record) -> bool:
 def _record_for(store: Store, file: Path, digest: str) -> tuple[Record, str]:
     """The entry that this file continues, or a new one. Content decides before the path does."""
     name = store.name(file)
-    former = next(iter(store.records("path = ? AND NOT missing", name)), None)
+    former = store.record_at(name)
     if former and former.hash == digest:
         return former, "unchanged"
-    twins = store.records("hash = ? ORDER BY row DESC LIMIT ?", digest, _TWINS)
+    twins = store.records_with_content(digest, _TWINS)
     # Among identical files, the likeliest is the one that was just here, with the path that ends most alike.
     twins.sort(key=lambda twin: (twin.path != name, twin.missing, -_shared_ending(twin.path, name)))
-    moved = next((twin for twin in twins if not _holds(store, twin)), None)
+    moved = next((twin for twin in twins if _is_link_to(store, twin, file) or not _holds(store, twin)), None)
     if former and not moved and _looks_the_same(store, former, file):
         former.hash, former.todo, former.fault = digest, Todo.ALL, ""
         return former, "changed"
@@ -125,6 +135,12 @@ def _record_for(store: Store, file: Path, digest: str) -> tuple[Record, str]:
 
 def _shared_ending(one: str, other: str) -> int:
     return len(list(takewhile(bool, map(str.__eq__, reversed(one), reversed(other)))))
+
+
+def _is_link_to(store: Store, record: Record, file: Path) -> bool:
+    """Whether the entry is this very file, reached through a link to its folder."""
+    known = store.path.parent / record.path
+    return known.name == file.name and os.path.realpath(known.parent) == os.path.realpath(file.parent)
 
 
 def _holds(store: Store, record: Record) -> bool:
@@ -149,12 +165,13 @@ def _looks_the_same(store: Store, record: Record, file: Path) -> bool:
 def new_record(store: Store, name: str, digest: str) -> Record:
     """Its id comes from its content, so that a library built again gives the same addresses."""
     ids = (hashlib.sha256(f"{digest}{name}{n}".encode()).hexdigest() if n else digest for n in count())
-    id = next(id[:16] for id in ids if not store.value("SELECT 1 FROM entries WHERE id = ?", id[:16]))
+    id = next(id[:16] for id in ids if not store.has_id(id[:16]))
     return Record(id, name, digest, stamp="")
 
 
-def _name(record: Record, file: Path, folder: Path, store: Store) -> None:
-    """The title and the collection that follow from where a file lies."""
-    if file.parent != store.uploads:
-        pack, *rest = file.relative_to(folder).parts
-        record.found |= {"title": usable_title(file.name), "collection": storable(pack) if rest else ""}
+def _found(store: Store, sticker: Sticker) -> dict[str, str]:
+    """The title, the collection and the tags that follow from where a file lies."""
+    if sticker.file.parent == store.uploads:
+        return {}
+    found = {"title": usable_title(sticker.file.name), "collection": storable(sticker.collection)}
+    return found | ({"tags": tidy("tags", sticker.tags)} if sticker.tags else {})

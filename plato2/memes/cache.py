@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 
-from plato2.files import content_hash
-from plato2.runtime import cache_folder
+from plato2.storage.files import content_hash
+from plato2.system.runtime import cache_folder
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ def key_of_files(paths: Iterable[Path]) -> str:
     return key_of("".join(content_hash(path) for path in paths if path.is_file()).encode())[:16]
 
 
-class Cache:
+class ImageCache:
     """Bytes by key, for one model and its settings. Threads and processes may share it.
 
     It only saves time, so a cache that cannot be read or written gives one warning and the work goes on.

@@ -3,19 +3,21 @@
 import logging
 import unicodedata
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from plato2.errors import UserError
-from plato2.files import read_json
-from plato2.memes.images import BrokenImage, find_images
+from plato2.memes.cache import key_of
+from plato2.memes.images import BrokenImage, find_images, read_image
 from plato2.memes.meme import Meme
 from plato2.memes.ocr import Ocr
 from plato2.memes.titles import title_of
-from plato2.progress import track
-from plato2.tables import read_table
+from plato2.storage.files import read_json
+from plato2.storage.tables import read_table
+from plato2.system.progress import track
 
 log = logging.getLogger(__name__)
 
@@ -62,6 +64,14 @@ class StoredCatalogue(BaseModel):
         return Catalogue(self.memes, "the model's catalogue", self.vacant)
 
 
+def with_digest(meme: Meme) -> Meme:
+    """The meme with the digest of its file, unless it has one already or the file cannot be read."""
+    if meme.image and not meme.digest:
+        with suppress(BrokenImage):
+            return replace(meme, digest=key_of(read_image(meme.image)))
+    return meme
+
+
 def list_mod_memes(data: Path) -> Catalogue:
     """`img2id.json` and `meme_set/`, with titles and no texts yet."""
     path = data / "img2id.json"
@@ -80,13 +90,13 @@ def list_mod_memes(data: Path) -> Catalogue:
         if name.startswith("."):
             vacant.append(padded)
         else:
-            memes.append(Meme(padded, title_of(name), image=images.get(name)))
+            memes.append(with_digest(Meme(padded, title_of(name), image=images.get(name))))
     return Catalogue(memes, path.name, vacant)
 
 
 def list_folder_memes(folder: Path) -> Catalogue:
     """Every image under a folder, known by its path within it."""
-    memes = [Meme(name, title_of(name), image=path) for name, path in _images_by_name(folder).items()]
+    memes = [with_digest(Meme(name, title_of(name), image=path)) for name, path in _images_by_name(folder).items()]
     return Catalogue(memes, str(folder))
 
 
@@ -96,11 +106,11 @@ def _images_by_name(folder: Path) -> dict[str, str]:
 
 
 def with_texts(catalogue: Catalogue, table: Path | None) -> Catalogue:
-    """Titles and texts from `table`, and from OCR the texts that it does not give."""
+    """Titles, texts, descriptions and tags from `table`, and from OCR the texts that it does not give."""
     given: dict[str, dict[str, str]] = {}
     for place, cells in read_table(table, ["id"]) if table else []:
-        if not cells.keys() & {"title", "text"}:
-            raise UserError(f"{table}: needs a title or a text column beside id")
+        if not cells.keys() & {"title", "text", "description", "tags"}:
+            raise UserError(f"{table}: needs a title or a text column beside id, or one of description and tags")
         id = catalogue.find(cells["id"], place).id
         if given.setdefault(id, cells) != cells:
             raise UserError(f'{place}: meme "{id}" already has another row; keep one')
@@ -116,7 +126,9 @@ def with_texts(catalogue: Catalogue, table: Path | None) -> Catalogue:
                 log.warning("%s", error)
         if text is None:
             unread.append(meme.id)
-        memes.append(replace(meme, title=cells.get("title") or meme.title, text=text or ""))
+        title, description = cells.get("title") or meme.title, cells.get("description", "")
+        tags = tuple(filter(None, map(str.strip, cells.get("tags", "").split(","))))
+        memes.append(replace(meme, title=title, text=text or "", description=description, tags=tags))
     if unread:
         log.warning(
             "Known by title alone, for want of an image: %d of %d memes (%s%s)",

@@ -1,8 +1,7 @@
 """Finding image files, and decoding them into the pixels that a person sees."""
 
-import io
 import logging
-import os
+import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,10 +9,14 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from PIL import Image, ImageChops, ImageFilter, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageChops, ImageFilter, UnidentifiedImageError
 
 from plato2.errors import UserError
-from plato2.progress import track
+from plato2.memes.clips import PILLOW_FORMATS, Clip, PillowClip, is_heic
+from plato2.memes.folders import walk
+from plato2.memes.lottie import LottieClip, is_lottie
+from plato2.memes.video import VideoClip, video_container
+from plato2.system.progress import track
 
 log = logging.getLogger(__name__)
 
@@ -25,10 +28,9 @@ MAX_PIXELS = 120_000_000
 MAX_FRAMES = 5_000
 MAX_ANIMATION_PIXELS = 1_000_000_000
 
-# Named, as Pillow would also open formats such as EPS, for which it starts another program.
-_FORMATS = ("JPEG", "PNG", "GIF", "WEBP", "BMP", "TIFF", "AVIF", "ICO")
-_ANIMATED = ("GIF", "PNG", "WEBP", "AVIF")
-_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".apng", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".avif", ".heic"}
+_FORMATS = (*PILLOW_FORMATS, "HEIC", "WEBM", "MP4", "TGS")
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".apng", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".avif"}
+IMAGE_SUFFIXES |= {".heic", ".heif", ".webm", ".mp4", ".tgs"}
 _FEWEST_NEW_EDGES = 20  # of 128 × 128
 
 
@@ -69,25 +71,12 @@ def find_images(paths: Iterable[str | Path]) -> Iterator[Path]:
     if missing := [path for path in named if not path.exists()]:
         raise UserError(f"{missing[0]}: no such file or folder")
     for path in named:
-        yield from _walk(path, set()) if path.is_dir() else [path]
+        yield from filter(is_image, walk(path)) if path.is_dir() else [path]
 
 
-def _walk(folder: Path, visited: set[Path]) -> Iterator[Path]:
-    if (real := folder.resolve()) in visited:  # a link back to a parent
-        return
-    visited.add(real)
-    try:
-        names = sorted(os.listdir(folder))  # noqa: PTH208 - half a million names sort much faster than paths
-    except OSError as error:
-        if len(visited) == 1:
-            raise UserError(f"{folder}: {error.strerror}") from None
-        log.warning("%s: passed over (%s)", folder, error.strerror)
-        return
-    for path in (folder / name for name in names if not name.startswith(".") and name != "__MACOSX"):
-        if os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises where it may not look
-            yield from _walk(path, visited)
-        elif path.suffix.lower() in _SUFFIXES or _starts_like_an_image(path):
-            yield path
+def is_image(path: Path) -> bool:
+    """By its extension or its content."""
+    return path.suffix.lower() in IMAGE_SUFFIXES or _starts_like_an_image(path)
 
 
 def _starts_like_an_image(path: Path) -> bool:
@@ -103,6 +92,7 @@ def _starts_like_an_image(path: Path) -> bool:
         or (start[:4], start[8:12]) == (b"RIFF", b"WEBP")
         or (start[:2], start[6:10]) == (b"BM", bytes(4))
         or start[4:12] in (b"ftypavif", b"ftypavis", b"ftypheic")
+        or (not path.suffix and bool(video_container(start)))  # .mov, .mkv and .m4a start alike, and are no stickers
     )
 
 
@@ -129,64 +119,61 @@ def read_image(source: ImageSource) -> bytes:
 def picture(source: ImageSource, side: int | None = None) -> Image.Image:
     """One upright RGB picture: of an animation, its middle frame. With `side`, a large JPEG may come out smaller,
     though never below that."""
-    with _opened(source) as (image, count):
-        if side:
-            image.draft("RGB", (side, side))
-        if count > 1:
-            image.seek(count // 2)
-        return _flatten(_upright(image))
+    return flatten(transparent_picture(source, side))
+
+
+def transparent_picture(source: ImageSource, side: int | None = None) -> Image.Image:
+    """`picture` before it is put on a background: RGBA if it has transparency, or else RGB."""
+    with opened(source) as clip:
+        [frame] = clip.decode([clip.count // 2], side)
+        return frame
 
 
 def frames(source: ImageSource, most: int) -> list[Image.Image]:
     """Upright RGB frames in their order: the only one, or up to `most` that show what the others lack."""
-    with _opened(source) as (image, count):
-
-        def frame(index: int) -> Image.Image:
-            image.seek(index)
-            return _upright(image)
-
-        if count == 1:
-            return [_flatten(_upright(image))]
-        edges = np.stack([_edges(frame(index)) for index in range(count)])
-        return [_flatten(frame(index)) for index in _distinct(edges, most)]
+    with opened(source) as clip:
+        chosen = [0]
+        if clip.count > 1:
+            chosen = _distinct(np.stack([_edges(frame) for frame in clip.decode(range(clip.count))]), most)
+        return [flatten(frame) for frame in clip.decode(chosen)]
 
 
 @contextmanager
-def _opened(source: ImageSource) -> Iterator[tuple[Image.Image, int]]:
-    """The image and its number of frames. Pillow decodes late, so a fault inside the block is the file's too."""
+def opened(source: ImageSource) -> Iterator[Clip]:
+    """The image, within the limits. Frames are decoded late, so a fault inside the block is the file's too."""
     content = read_image(source)
     too_large = f"has more pixels than the limit of {MAX_PIXELS:,}"
     warnings.filterwarnings("ignore", module=r"PIL\.")  # its remarks on size and metadata name no file
     try:
-        with Image.open(io.BytesIO(content), formats=_FORMATS) as image:
-            if (pixels := image.width * image.height) > MAX_PIXELS:
-                raise BrokenImage(source, too_large)
-            count = getattr(image, "n_frames", 1) if image.format in _ANIMATED else 1
-            if count > MAX_FRAMES or count * pixels > MAX_ANIMATION_PIXELS:
-                raise BrokenImage(
-                    source, f"longer than the limit of {MAX_FRAMES:,} frames or {MAX_ANIMATION_PIXELS:,} pixels in all"
-                )
-            yield image, count
-    except BrokenImage:
+        clip = _clip_of(content)
+        if (pixels := math.prod(clip.size)) > MAX_PIXELS:
+            raise BrokenImage(source, too_large)
+        if clip.count > MAX_FRAMES or clip.count * pixels > MAX_ANIMATION_PIXELS:
+            raise BrokenImage(
+                source, f"longer than the limit of {MAX_FRAMES:,} frames or {MAX_ANIMATION_PIXELS:,} pixels in all"
+            )
+        yield clip
+    except UserError:
         raise
+    except ImportError as error:
+        raise UserError(f"a decoder does not load ({error}); install plato2 again") from None
     except Image.DecompressionBombError:
         raise BrokenImage(source, too_large) from None
     except UnidentifiedImageError:
         raise BrokenImage(source, f"damaged, or not one of {', '.join(_FORMATS)}") from None
-    except Exception as error:  # Pillow's decoders raise nearly every built-in kind
-        raise BrokenImage(source, f"damaged or cut short ({error})") from None
+    except Exception as error:  # the decoders raise nearly every built-in kind
+        cause = getattr(error, "strerror", None) or " ".join(str(error).split())
+        raise BrokenImage(source, f"damaged or cut short ({cause})") from None
 
 
-def _upright(image: Image.Image) -> Image.Image:
-    """A copy of the current frame in RGB or RGBA, turned as its EXIF says."""
-    frame = ImageOps.exif_transpose(image)
-    if frame.mode.startswith(("I", "F")):  # converting would clip these at 255
-        values = np.nan_to_num(np.asarray(frame, np.float32))
-        frame = Image.fromarray(((values - values.min()) * (255 / (np.ptp(values) or 1))).astype(np.uint8))
-    return frame.convert("RGBA" if frame.has_transparency_data else "RGB")
+def _clip_of(content: bytes) -> Clip:
+    """The content decides, as a sticker's name often has the wrong extension."""
+    if video_container(content) and not is_heic(content):
+        return VideoClip(content, MAX_FRAMES, MAX_PIXELS)
+    return LottieClip(content) if is_lottie(content) else PillowClip(content)
 
 
-def _flatten(frame: Image.Image) -> Image.Image:
+def flatten(frame: Image.Image) -> Image.Image:
     """The frame on white, black or grey: whichever hides the least of what borders on the transparent parts."""
     if frame.mode == "RGB":
         return frame

@@ -4,13 +4,18 @@ import json
 import os
 import threading
 import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
-from plato2.memes.cache import Cache, key_of
+from plato2.memes.cache import ImageCache, key_of
 from plato2.memes.images import ImageSource, blamed_on, frames, read_image
-from plato2.memes.ocr_engine import Engine, identity_of
-from plato2.memes.reading import Line, Reading, across_frames, in_reading_order
+from plato2.memes.ocr_engine import Engine
+from plato2.memes.ocr_weights import DEFAULT_SCRIPT, OcrWeights
+from plato2.memes.reading import Line, Reading, across_frames
+from plato2.memes.vertical_text import in_order_with_columns
+from plato2.system.runtime import threads
 
 _METHOD = 1  # part of the cache's key: raise it with any change to what the networks are shown
 _FRAMES = 8
@@ -22,25 +27,36 @@ class Ocr:
     """Cheap to build: PaddleOCR is loaded for the first image that the cache lacks.
 
     `models` is a folder with `det/` and `rec/`. By default it is `PLATO2_OCR_MODELS`, or else PaddleOCR's download.
+    `script` picks the reader, such as "korean". By default it is `PLATO2_OCR_SCRIPT`.
+    Threads that read at once take turns on all cores or, with `parallel`, each get networks of their own on one core.
     """
 
-    def __init__(self, models: str | Path | None = None) -> None:
+    def __init__(self, models: str | Path | None = None, script: str | None = None, parallel: bool = False) -> None:
         models = models or os.environ.get("PLATO2_OCR_MODELS")
-        self._models = Path(models).expanduser() if models else None
-        self._lock = threading.Lock()
+        self.script = (script or os.environ.get("PLATO2_OCR_SCRIPT") or DEFAULT_SCRIPT).strip().lower()
+        self._weights = OcrWeights(Path(models).expanduser() if models else None, self.script)
+        self._parallel = parallel
+        self._idle: list[Engine] = []
+        self._lock, self._turn = threading.Lock(), threading.Semaphore(threads() if parallel else 1)
 
     @cached_property
     def identity(self) -> str:
         """Changes whenever the weights or the method do."""
-        return f"ocr-{_METHOD}-{identity_of(self._models)}"
+        return f"ocr-{_METHOD}-{self._weights.identity}"
 
     @cached_property
-    def _cache(self) -> Cache:
-        return Cache(self.identity)
+    def _cache(self) -> ImageCache:
+        return ImageCache(self.identity)
 
-    @cached_property
-    def _engine(self) -> Engine:
-        return Engine(self._models)
+    @contextmanager
+    def _engine(self) -> Iterator[Engine]:
+        with self._turn:
+            with self._lock:  # loading, and the first download, happen one at a time
+                engine = self._idle.pop() if self._idle else Engine(self._weights, 1 if self._parallel else threads())
+            try:
+                yield engine
+            finally:
+                self._idle.append(engine)
 
     def read(self, image: ImageSource) -> Reading:
         """Raises `BrokenImage` if this image is at fault, and a plain `UserError` if no image can be read."""
@@ -49,12 +65,12 @@ class Ocr:
         if (stored := self._cache.get(key)) is None:
             with blamed_on(image):
                 shown = frames(content, _FRAMES)
-            with self._lock:
-                stored = json.dumps([*shown[0].size, self._engine.read(shown)]).encode()
+            with self._engine() as engine:
+                stored = json.dumps([*shown[0].size, engine.read(shown)]).encode()
             self._cache.put(key, stored)
         width, height, found = json.loads(stored)
         lines = [[Line(text, score, tuple(box)) for text, score, box in frame] for frame in found]
-        ordered = (in_reading_order(list(filter(_is_text, frame)), width / height) for frame in lines)
+        ordered = (in_order_with_columns(list(filter(_is_text, frame)), width / height) for frame in lines)
         return Reading(tuple(across_frames(ordered)), width, height)
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 import unicodedata
 from pathlib import Path
 from typing import Any
@@ -9,14 +10,11 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from plato2.config import read_yaml
 from plato2.errors import UserError
-from plato2.memes.cache import key_of_files
+from plato2.memes.ocr_weights import OcrWeights
 from plato2.memes.reading import Line
-from plato2.runtime import threads
-
-_DOWNLOADED = "PP-OCRv6_small"
-_CURE = "set PLATO2_OCR_MODELS to a folder that holds PaddleOCR's det/ and rec/ models"
+from plato2.storage.yaml_files import read_yaml
+from plato2.system.runtime import prepare_environment
 
 # Lines are found in a copy whose area is that of a square of these sides, and read from the original.
 _SMALLEST = 192
@@ -25,44 +23,26 @@ _LARGEST = 1280
 _LONGEST_SIDE = 4000
 _FINE_PRINT = 13  # pixels of line height in that copy
 _LINE_HEIGHT = 48
-
-
-def identity_of(models: Path | None) -> str:
-    if models is None:
-        return _DOWNLOADED
-    return key_of_files(file for part in ("det", "rec") for file in sorted(_checked(models / part).glob("inference.*")))
-
-
-def _checked(folder: Path) -> Path:
-    weights = [folder / "inference.onnx", folder / "inference.pdiparams"]
-    if not ((folder / "inference.yml").is_file() and any(map(Path.is_file, weights))):
-        raise UserError(f"{folder}: needs inference.yml, and inference.onnx or inference.pdiparams; {_CURE}")
-    return folder
+_DETECTION = {
+    "limit_type": "max",
+    "limit_side_len": _LONGEST_SIDE,
+    "thresh": 0.3,
+    "box_thresh": 0.6,
+    "unclip_ratio": 1.5,
+}
 
 
 class Engine:
-    def __init__(self, models: Path | None) -> None:
+    def __init__(self, weights: OcrWeights, threads: int) -> None:
+        prepare_environment()
         try:
             from paddleocr import TextDetection, TextRecognition
         except ImportError as error:
             raise UserError(f"PaddleOCR does not load ({error}); `plato2 doctor` says what is missing") from None
 
         logging.getLogger("paddlex").setLevel(logging.CRITICAL)
-        try:
-            self._detector = TextDetection(
-                **_options(models, "det"),
-                limit_type="max",
-                limit_side_len=_LONGEST_SIDE,
-                thresh=0.3,
-                box_thresh=0.6,
-                unclip_ratio=1.5,
-            )
-            self._reader = TextRecognition(**_options(models, "rec"))
-        except UserError:
-            raise
-        except Exception as error:  # PaddleOCR reports a failed download as a bare Exception
-            cause = str(error).strip().partition("\n")[0][:200]
-            raise UserError(f"{models or _DOWNLOADED}: could not load the OCR models ({cause}); {_CURE}") from None
+        self._detector = weights.load("det", lambda folder: TextDetection(**_options(folder, threads), **_DETECTION))
+        self._reader = weights.load("rec", lambda folder: TextRecognition(**_options(folder, threads)))
 
     def read(self, frames: list[Image.Image]) -> list[list[Line]]:
         """Each frame's lines, in no order."""
@@ -104,17 +84,21 @@ class Engine:
         return unicodedata.normalize("NFC", read["rec_text"]).strip(), round(float(read["rec_score"]), 4)
 
 
-def _options(models: Path | None, part: str) -> dict[str, Any]:
-    native = {"enable_mkldnn": False, "cpu_threads": threads()}  # oneDNN crashes on Paddle 3.3
-    if models is None:
-        return {"model_name": f"{_DOWNLOADED}_{part}", **native}
-    folder = _checked(models / part)
+def _options(folder: Path, threads: int) -> dict[str, Any]:
     named = {"model_name": read_yaml(folder / "inference.yml")["Global"]["model_name"], "model_dir": str(folder)}
-    if (folder / "inference.pdiparams").is_file():
-        return named | native
+    if (folder / "inference.pdiparams").is_file():  # oneDNN crashes on Paddle 3.3
+        return named | {"enable_mkldnn": False, "cpu_threads": threads, "device": _device()}
     # Naming the device spares loading Paddle only to ask it for one.
-    settings = {"intra_op_num_threads": threads(), "log_severity_level": 3}
+    settings = {"intra_op_num_threads": threads, "log_severity_level": 3}
     return named | {"engine": "onnxruntime", "engine_config": settings, "device": "cpu"}
+
+
+def _device() -> str:
+    """PaddleX takes the first GPU, where Paddle's launcher has given each worker its own."""
+    from paddlex.utils.device import get_default_device
+
+    device, selected = get_default_device(), os.environ.get("FLAGS_selected_gpus", "").partition(",")[0]  # noqa: SIM112
+    return f"gpu:{selected}" if device.startswith("gpu") and selected.isdecimal() else device
 
 
 def _cut(frame: Image.Image, corners: np.ndarray) -> Image.Image:

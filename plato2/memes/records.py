@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from plato2.errors import UserError
-from plato2.files import read_json_lines
-from plato2.tables import read_table
+from plato2.storage.files import read_json_lines
+from plato2.storage.tables import read_table
 
 JSON_LINES = (".jsonl", ".ndjson", ".json")
 

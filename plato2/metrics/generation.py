@@ -11,18 +11,22 @@ from plato2.text.chinese import words
 
 def generation_scores(replies: Sequence[str], references: Sequence[str], language: str) -> dict[str, float]:
     """In percent. BLEU is the mean over sentences. DIST-n is the distinct n-grams per token of all replies joined."""
-    said, expected = ([_tokens(text, language) for text in texts] for texts in (replies, references))
-    smoothing = SmoothingFunction().method1
-    scores = {}
-    for n in (2, 4):
-        pairs = zip(said, expected, strict=True)
-        scores[f"BLEU-{n}"] = 100 * fmean(
-            sentence_bleu([truth], reply, [1 / n] * n, smoothing) for reply, truth in pairs
-        )
-    joined = [token for reply in said for token in reply]
+    by_reply = bleu_scores(replies, references, language)
+    scores = {name: fmean(one[name] for one in by_reply) for name in ("BLEU-2", "BLEU-4")}
+    joined = [token for reply in replies for token in _tokens(reply, language)]
     for n in (1, 2):
         scores[f"DIST-{n}"] = 100 * len(set(ngrams(joined, n))) / max(1, len(joined))
     return scores
+
+
+def bleu_scores(replies: Sequence[str], references: Sequence[str], language: str) -> list[dict[str, float]]:
+    """Each reply's own."""
+    smoothing = SmoothingFunction().method1
+    said, expected = ([_tokens(text, language) for text in texts] for texts in (replies, references))
+    return [
+        {f"BLEU-{n}": 100 * sentence_bleu([truth], reply, [1 / n] * n, smoothing) for n in (2, 4)}
+        for reply, truth in zip(said, expected, strict=True)
+    ]
 
 
 def _tokens(text: str, language: str) -> list[str]:

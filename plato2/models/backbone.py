@@ -4,20 +4,17 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-import paddle
-import paddle.nn.functional as F
-from paddle import Tensor, nn
-from paddle.distributed.fleet.utils import recompute
-
 from plato2.models.operations import ACTIVATIONS, linear
-from plato2.runtime import keep_freed_memory, prepare_paddlenlp
+from plato2.system.framework import F, Tensor, nn, paddle, recompute
+from plato2.system.runtime import keep_freed_memory, prepare_paddlenlp
 from plato2.text.architecture import Architecture
 from plato2.text.packing import Pack
 
 _HIDDEN = -1e4  # added to the scores of keys that a query may not see; float16 can hold it
+_NEGLIGIBLE = -60.0  # exp of it counts for nothing, yet is no denormal number, on which Intel processors are slow
 
 
-class Cache:
+class KeyValueCache:
     """The keys and values of every token so far, per layer. Later packs name them by index, so beams share them."""
 
     def __init__(self) -> None:
@@ -36,13 +33,45 @@ class Cache:
         return table
 
 
+class SharedKeys:
+    """The keys and values of an earlier pack's tokens, which every query of this pack sees beside its group's own.
+
+    All queries are multiplied with this one copy, where naming the tokens in each group would copy them for each.
+    """
+
+    def __init__(self, given: Tensor, keep: Tensor) -> None:
+        """`given` is [2 × layers, heads, tokens, head size]. `kept` gathers the same for this pack's tokens `keep`."""
+        self.given, self.keep = given, keep
+        self.kept: list[Tensor] = []
+
+    def mix(self, layer: int, queries: Tensor, scores: Tensor, values: Tensor) -> Tensor:
+        """Attention over the given tokens and each group's own, whose `scores` and `values` these are."""
+        if paddle.in_dynamic_mode() and not self.given.shape[2]:
+            return paddle.matmul(F.softmax(scores), values)
+        shape, count = paddle.shape(scores), paddle.shape(self.given)[2]
+        earlier = paddle.matmul(queries.flatten(1, 2), self.given[2 * layer], transpose_y=True)
+        scores = scores.flatten(1, 2)
+
+        def weighted(earlier: Tensor, own: Tensor) -> Tensor:
+            mixed = paddle.matmul(own.reshape(shape), values).flatten(1, 2)
+            return mixed + paddle.matmul(earlier, self.given[2 * layer + 1])
+
+        if paddle.in_dynamic_mode():
+            weights = F.softmax(paddle.concat([earlier, scores], axis=2))
+            return weighted(weights[:, :, :count], weights[:, :, count:])
+        # For export, the same softmax in two parts. ONNX Runtime is slow to join and cut rows, and Paddle to broadcast.
+        peak = paddle.maximum(earlier.max(axis=2, keepdim=True), scores.max(axis=2, keepdim=True))
+        earlier, own = paddle.exp(earlier - peak), paddle.exp(paddle.clip(scores - peak, min=_NEGLIGIBLE))
+        return weighted(earlier, own) / (earlier.sum(axis=2, keepdim=True) + own.sum(axis=2, keepdim=True))
+
+
 class _Attention(NamedTuple):
     """A pack's groups, as row numbers in a [tokens × heads, head size] table. Gathering rows pads, shares keys and
     splits heads in one step, and on a CPU takes a twentieth of the time of Paddle's transposition alone."""
 
-    queries: Tensor  # [groups, heads, queries]
-    keys: Tensor  # [groups, heads, keys]
-    bias: Tensor  # [groups, heads, queries, keys]; in full, since Paddle broadcasts slowly
+    queries: Tensor  # [heads, groups, queries]
+    keys: Tensor  # [heads, groups, keys]
+    bias: Tensor  # [heads, groups, queries, keys]; in full, since Paddle broadcasts slowly
     slots: Tensor  # [tokens, heads], rows of the result
 
 
@@ -92,12 +121,16 @@ class Backbone(nn.Layer):
         x = x + tables.token_type_embeddings(pack.types)
         return x + tables.role_embeddings(pack.roles) if self.architecture.roles else x
 
-    def forward(self, pack: Pack, cache: Cache | None = None, embedded: Tensor | None = None) -> Tensor:
+    def forward(self, pack: Pack, cache: KeyValueCache | None = None, embedded: Tensor | None = None) -> Tensor:
         """The final states [read, hidden] of a pack of tensors. `embedded` stands in for `embed(pack)`."""
         return self.halfway_and_final(pack, cache, embedded)[1]
 
     def halfway_and_final(
-        self, pack: Pack, cache: Cache | None = None, embedded: Tensor | None = None
+        self,
+        pack: Pack,
+        cache: KeyValueCache | None = None,
+        embedded: Tensor | None = None,
+        shared: SharedKeys | None = None,
     ) -> tuple[Tensor, Tensor]:
         """The states [read, hidden] after the lower half of the layers, and after all."""
         x = self.embed(pack) if embedded is None else embedded
@@ -107,7 +140,7 @@ class Backbone(nn.Layer):
             if index == len(self.layers) // 2:
                 halfway = paddle.gather(x, pack.read)
             read = pack.read if index == len(self.layers) - 1 else None
-            layer = partial(self._layer, index, attention, read, cache)
+            layer = partial(self._layer, index, attention, read, cache, shared)
             saves_memory = self.recompute and self.training and not x.stop_gradient
             x = recompute(layer, x, use_reentrant=False) if saves_memory else layer(x)
         if cache is not None:
@@ -117,19 +150,27 @@ class Backbone(nn.Layer):
     def _arrange(self, pack: Pack) -> _Attention:
         heads = self.architecture.heads
         head = paddle.arange(heads, dtype="int64")
-        height = paddle.shape(pack.queries)[1].astype("int64")
+        places = paddle.shape(pack.queries).astype("int64").prod()
         bias = (1 - pack.visible.astype("float32")) * _HIDDEN
-        first_head = pack.slots + pack.slots // height * height * (heads - 1)
         return _Attention(
-            queries=paddle.unsqueeze(pack.queries, 1) * heads + head.reshape([1, heads, 1]),
-            keys=paddle.unsqueeze(pack.keys, 1) * heads + head.reshape([1, heads, 1]),
-            bias=paddle.stack([bias] * heads, axis=1),
-            slots=first_head.unsqueeze(1) + head.unsqueeze(0) * height,
+            queries=paddle.unsqueeze(pack.queries, 0) * heads + head.reshape([heads, 1, 1]),
+            keys=paddle.unsqueeze(pack.keys, 0) * heads + head.reshape([heads, 1, 1]),
+            bias=paddle.stack([bias] * heads),
+            slots=paddle.unsqueeze(pack.slots, 1) + head.unsqueeze(0) * places,
         )
 
-    def _layer(self, index: int, attention: _Attention, read: Tensor | None, cache: Cache | None, x: Tensor) -> Tensor:
+    def _layer(
+        self,
+        index: int,
+        attention: _Attention,
+        read: Tensor | None,
+        cache: KeyValueCache | None,
+        shared: SharedKeys | None,
+        x: Tensor,
+    ) -> Tensor:
         layer = self.layers[index]
-        size = self.architecture.hidden // self.architecture.heads
+        heads = self.architecture.heads
+        size = self.architecture.hidden // heads
 
         def rows(table: Tensor, numbers: Tensor) -> Tensor:
             # F.embedding's own check refuses a table of unknown length, which this is while being exported.
@@ -145,8 +186,14 @@ class Backbone(nn.Layer):
             queries, keys, values = linear(own.q_proj, x) * size**-0.5, linear(own.k_proj, x), linear(own.v_proj, x)
             if cache is not None:
                 keys, values = cache.extend(index, "keys", keys), cache.extend(index, "values", values)
-            scores = paddle.matmul(rows(queries, attention.queries), rows(keys, attention.keys), transpose_y=True)
-            mixed = paddle.matmul(self._drop(F.softmax(scores + attention.bias)), rows(values, attention.keys))
+            queries = rows(queries, attention.queries)
+            scores = paddle.matmul(queries, rows(keys, attention.keys), transpose_y=True) + attention.bias
+            if shared is None:
+                mixed = paddle.matmul(self._drop(F.softmax(scores)), rows(values, attention.keys))
+            else:
+                keep = shared.keep.unsqueeze(0) * heads + paddle.arange(heads, dtype="int64").unsqueeze(1)
+                shared.kept += [rows(keys, keep), rows(values, keep)]
+                mixed = shared.mix(index, queries, scores, rows(values, attention.keys))
             slots = attention.slots if read is None else paddle.gather(attention.slots, read)
             return linear(own.out_proj, rows(mixed, slots).reshape([-1, self.architecture.hidden]))
 

@@ -2,12 +2,9 @@
 
 import math
 
-import paddle
-import paddle.nn.functional as F
-from paddle import Tensor, nn
-
 from plato2.config import Strict
 from plato2.models.operations import linear
+from plato2.system.framework import F, Tensor, nn, paddle
 
 
 class Shape(Strict):

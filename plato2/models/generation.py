@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-import paddle
-from paddle import Tensor, nn
 
-from plato2.dialogue.prompts import Example, Prompt, after
-from plato2.models.backbone import Backbone, Cache, tensors
+from plato2.dialogue.reply_prompts import Example, ReplyPrompt, after
+from plato2.models.backbone import Backbone, KeyValueCache, tensors
 from plato2.models.heads import LanguageModelHead, LatentHead, NextSentenceHead
+from plato2.system.framework import Tensor, nn, paddle
 from plato2.text.architecture import Architecture
 from plato2.text.packing import Packer, Tokens
 
@@ -26,7 +25,7 @@ class GenerationModel(nn.Layer):
         return self.lm_head(states, self.backbone.embeddings.word_embeddings.weight, words)
 
     def read(
-        self, prompts: Sequence[Prompt], last: Sequence[int], cache: Cache | None = None
+        self, prompts: Sequence[ReplyPrompt], last: Sequence[int], cache: KeyValueCache | None = None
     ) -> tuple[Tensor, list[np.ndarray]]:
         """The states of each prompt's `last` tokens, and where in the pack each prompt lies."""
         packer = Packer()
@@ -71,8 +70,8 @@ class GenerationModel(nn.Layer):
 class CachedSteps:
     """A `decoding.Step` that computes each token once. A prompt's beams attend to one copy of what they share."""
 
-    def __init__(self, model: GenerationModel, prompts: Sequence[Prompt]) -> None:
-        self._model, self._prompts, self._cache = model, prompts, Cache()
+    def __init__(self, model: GenerationModel, prompts: Sequence[ReplyPrompt]) -> None:
+        self._model, self._prompts, self._cache = model, prompts, KeyValueCache()
         self._spans: list[np.ndarray] = []
         self._paths: list[dict[tuple[int, ...], list[int]]] = [{(): []} for _ in prompts]  # places in the cache
 

@@ -1,9 +1,7 @@
 """Heads that pretrained checkpoints bring."""
 
-import paddle
-from paddle import Tensor, nn
-
 from plato2.models.operations import ACTIVATIONS, linear
+from plato2.system.framework import Tensor, nn, paddle
 from plato2.text.architecture import Architecture
 
 

@@ -3,10 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-import paddle
-import paddle.nn.functional as F
-from paddle import Tensor, nn
-from paddle.autograd import PyLayer, PyLayerContext
+from plato2.system.framework import F, PyLayer, PyLayerContext, Tensor, nn, paddle
 
 
 class _Linear(PyLayer):

@@ -3,10 +3,9 @@
 from collections.abc import Mapping
 
 import numpy as np
-import paddle
-from paddle import nn
 
 from plato2.errors import UserError
+from plato2.system.framework import nn, paddle
 
 
 def load_weights(network: nn.Layer, weights: Mapping[str, np.ndarray], source: object, prefix: str = "") -> None:

@@ -1,30 +1,33 @@
 """The HTTP server: routes, page and guard put together, and run."""
 
-import logging
 import socket
 from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import uvicorn
-from fastapi import FastAPI, Request
+from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import FileResponse, JSONResponse
+from fastapi.openapi.docs import get_swagger_ui_html
+from fastapi.responses import FileResponse, HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
 from plato2 import __version__
 from plato2.chat import Chat
 from plato2.errors import UserError
-from plato2.library import UnknownEntry
-from plato2.memes.images import BrokenImage
-from plato2.serve import routes
-from plato2.serve.guard import Guard, is_loopback, refusal
-from plato2.serve.shapes import Overview
+from plato2.serve.answers import Overview
+from plato2.serve.browsing_routes import browsing_routes
+from plato2.serve.chat_routes import chat_routes
+from plato2.serve.editing_routes import editing_routes
+from plato2.serve.failures import failed_request, invalid_request
+from plato2.serve.guard import Guard, is_loopback
+from plato2.serve.media_routes import media_routes
+from plato2.serve.proxy import SubPath
+from plato2.serve.upload_routes import upload_routes
+from plato2.serve.work_queue import WorkQueue
 
 if TYPE_CHECKING:
     from plato2.recognizer import Recognizer
-
-log = logging.getLogger(__name__)
 
 PAGE = Path(__file__).with_name("page")
 MAX_CONNECTIONS = 512
@@ -32,16 +35,25 @@ MIN_TOKEN_CHARACTERS = 8
 
 
 def create_app(
-    chat: Chat, recognizer: "Recognizer | None" = None, token: str | None = None, hosts: Collection[str] = ()
+    chat: Chat,
+    recognizer: "Recognizer | None" = None,
+    token: str | None = None,
+    hosts: Collection[str] = (),
+    root_path: str = "",
 ) -> FastAPI:
-    app = FastAPI(title="plato2", version=__version__, redoc_url=None)
-    app.add_middleware(Guard, token=token, hosts=hosts)
-    app.add_exception_handler(RequestValidationError, _invalid)
-    app.add_exception_handler(UserError, _failed)
-    app.add_exception_handler(OSError, _failed)
-    app.include_router(routes.chat_routes(chat))
-    app.include_router(routes.text_routes(chat.library))
-    app.include_router(routes.image_routes(chat.library, recognizer))
+    # The viewer's addresses are relative, so that it works under any sub-path.
+    app = FastAPI(title="plato2", version=__version__, docs_url=None, redoc_url=None, servers=[{"url": "."}])
+    app.add_middleware(Guard, token=token, hosts=hosts, sign_in_page=PAGE / "sign-in.html")
+    app.add_middleware(SubPath, root_path=root_path)  # added last, it comes first
+    app.add_exception_handler(RequestValidationError, invalid_request)
+    app.add_exception_handler(UserError, failed_request)
+    app.add_exception_handler(OSError, failed_request)
+    writes = WorkQueue("writes")  # one may wait long for another program, and must then hold up no reading
+    app.include_router(chat_routes(chat, writes))
+    app.include_router(browsing_routes(chat.library))
+    app.include_router(editing_routes(chat.library, writes))
+    app.include_router(upload_routes(chat.library, recognizer))
+    app.include_router(media_routes(chat.library))
     app.mount("/page", StaticFiles(directory=PAGE))
 
     @app.get("/v1/library", tags=["library"])
@@ -60,30 +72,11 @@ def create_app(
     async def page() -> FileResponse:
         return FileResponse(PAGE / "index.html")
 
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> HTMLResponse:
+        return get_swagger_ui_html(openapi_url="openapi.json", title="plato2")
+
     return app
-
-
-async def _invalid(request: Request, error: Exception) -> JSONResponse:
-    """One line, where FastAPI would send back the whole input."""
-    assert isinstance(error, RequestValidationError)
-    fault = error.errors()[0]
-    place = ".".join(map(str, fault["loc"][1:]))[:100]
-    if fault["type"] == "json_invalid":
-        return refusal(422, f"the body is not valid JSON: {fault['ctx']['error']}, at character {place}")
-    if not place:
-        return refusal(422, "the body must be a JSON object, sent as `Content-Type: application/json`")
-    reason = "must not be blank" if fault["type"] == "string_pattern_mismatch" else fault["msg"]
-    return refusal(422, f"{place}: {reason.removeprefix('Value error, ')}")
-
-
-async def _failed(request: Request, error: Exception) -> JSONResponse:
-    """The rest of a request has been checked by now, so any other fault is the machine's: a full disk, lost weights."""
-    if isinstance(error, UnknownEntry):
-        return refusal(404, str(error))
-    if isinstance(error, BrokenImage):
-        return refusal(422, f"file: {error.reason}")
-    log.error("%s", error)
-    return refusal(503, str(error))
 
 
 def reserve(host: str, port: int, token: str | None) -> socket.socket:

@@ -5,17 +5,21 @@ import hmac
 from collections.abc import Collection
 from contextlib import suppress
 from ipaddress import ip_address
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from fastapi import HTTPException
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import JSONResponse
+from starlette.responses import HTMLResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from plato2.serve.failures import refusal
+from plato2.serve.media_routes import ZIP_PATH
 
 MAX_JSON_MIB = 4
 MAX_UPLOAD_MIB = 20
 
-_POLICY = "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+_POLICY = "default-src 'self'; img-src 'self' blob:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 
 
 def is_loopback(host: str) -> bool:
@@ -24,15 +28,11 @@ def is_loopback(host: str) -> bool:
     return host == "localhost"
 
 
-def refusal(status: int, detail: str, headers: dict[str, str] | None = None) -> JSONResponse:
-    return JSONResponse({"detail": detail.encode(errors="replace").decode()}, status, headers)
-
-
 class Guard:
     """`hosts` are the names, other than loopback's, by which clients may call the server."""
 
-    def __init__(self, app: ASGIApp, token: str | None, hosts: Collection[str]) -> None:
-        self._app, self._token = app, token
+    def __init__(self, app: ASGIApp, token: str | None, hosts: Collection[str], sign_in_page: Path) -> None:
+        self._app, self._token, self._sign_in_page = app, token, sign_in_page.read_bytes()
         self._hosts = {_host_name(host) for host in hosts} - {""}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -63,11 +63,13 @@ class Guard:
         answer = self._app
         if not self._known(_host_name(headers.get("host", ""))):
             answer = refusal(400, "the Host header names another server; to allow a name, give --allow-host")
-        elif scope["method"] not in ("GET", "HEAD") and _cross_site(headers):
+        elif scope["method"] not in ("GET", "HEAD") and scope["path"] != ZIP_PATH and _cross_site(headers):
             answer = refusal(403, "a page of another site may not write here")
         elif scope["path"] != "/health" and not self._authorized(headers):
             challenge = {"WWW-Authenticate": 'Basic realm="plato2: any name, and the token as password"'}
             answer = refusal(401, "needs the server's token, as in `Authorization: Bearer TOKEN`", challenge)
+            if "text/html" in headers.get("accept", ""):
+                answer = HTMLResponse(self._sign_in_page, 401, challenge)
         elif int(headers.get("content-length", 0)) > mib << 20:
             answer = refusal(413, too_large)
         await answer(scope, receive_within_limit, send_with_policy)
@@ -102,4 +104,7 @@ def _cross_site(headers: Headers) -> bool:
     """Browsers say where a request comes from in one of two headers. Other programs send neither."""
     if site := headers.get("sec-fetch-site"):
         return site not in ("same-origin", "none")
-    return "origin" in headers and headers["origin"].partition("://")[2] != headers["host"]
+    if "origin" not in headers or headers.get("x-requested-with") == "plato2":
+        return False  # another site can add a header only with a permission that this server never gives
+    # A proxy may put its own name for this server into Host.
+    return headers["origin"].partition("://")[2] not in (headers["host"], headers.get("x-forwarded-host"))

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
+from itertools import islice
 from typing import Annotated
 
 from mcp.server.mcpserver import Image, MCPServer
@@ -17,9 +17,10 @@ from plato2 import __version__
 from plato2.chat import Chat
 from plato2.errors import UserError
 from plato2.library import Filter, Hit
+from plato2.library.originals import original_of
 from plato2.memes.images import picture, read_image
-from plato2.serve.media import media_type
-from plato2.serve.shapes import Count, Excluded, Messages, Name, Share, Text, as_turns
+from plato2.serve.conversations import NEEDS_A_MESSAGE, Excluded, Intent, Messages, Rating, Share, as_turns
+from plato2.serve.parameters import Count, Name, Text
 
 # What assistants' models accept as it is.
 _SHOWN = ("image/png", "image/jpeg", "image/gif", "image/webp")
@@ -33,22 +34,55 @@ class Found(BaseModel):
     text: str
     description: str
     image: str = Field(description="The original's file.")
+    tags: list[str]
+    collection: str
+    file_name: str
+    content_type: str
+    width: int
+    height: int
+    animated: bool
     score: float
+    match: bool = Field(description="False for filler, which is here only because nothing fits better.")
+    signals: dict[str, float] = Field(description="In a suggestion, what each signal added to the score.")
 
 
-class Results(BaseModel):
+class FoundMemes(BaseModel):
     results: list[Found]
 
 
-class Suggestion(Results):
+class SuggestedMemes(FoundMemes):
     send: bool
     reason: str | None
+    serious: bool = Field(description="Whether the conversation seems to be about grief, danger or distress.")
     emotion: str | None
     reply: str | None
 
 
+class Collections(BaseModel):
+    collections: dict[str, int] = Field(description="Each name with its number of memes, the largest first.")
+    total: int = Field(description="The number of collections, of which `k` are given.")
+
+
+class Tags(BaseModel):
+    tags: dict[str, int] = Field(description="Each tag with its number of memes, the commonest first.")
+    total: int = Field(description="The number of tags, of which `k` are given.")
+
+
+class Recorded(BaseModel):
+    recorded: bool = True
+
+
 def _found(hits: list[Hit]) -> list[Found]:
-    return [Found(**vars(hit.meme), score=round(hit.score, 3)) for hit in hits]
+    """Numbers are rounded, as each digit costs the assistant a token."""
+    return [
+        Found(
+            **vars(hit.meme),
+            score=round(hit.score, 3),
+            match=hit.match,
+            signals={name: round(value, 3) for name, value in hit.signals.items()},
+        )
+        for hit in hits
+    ]
 
 
 def create_server(load: Callable[[], Chat]) -> MCPServer:
@@ -72,10 +106,15 @@ def create_server(load: Callable[[], Chat]) -> MCPServer:
             raise ToolError(str(error)) from None
 
     @tool
-    def search(query: Annotated[Text, Field(min_length=1)], k: Count = 5, collection: Name | None = None) -> Results:
-        """Find memes by words or by meaning, in any language. Best first."""
+    def search(
+        query: Annotated[Text, Field(min_length=1)],
+        k: Count = 5,
+        collection: Name | None = None,
+        tag: Name | None = None,
+    ) -> FoundMemes:
+        """Find memes by words or by meaning, in any language. Best first; pass over those whose `match` is false."""
         with loaded() as chat:
-            return Results(results=_found(chat.library.search(query, k, Filter(collection))))
+            return FoundMemes(results=_found(chat.library.search(query, k, Filter(collection, tag=tag))))
 
     @tool
     def suggest(
@@ -84,26 +123,61 @@ def create_server(load: Callable[[], Chat]) -> MCPServer:
         collection: Name | None = None,
         exclude: Excluded | None = None,
         send_rate: Share | None = None,
-    ) -> Suggestion:
-        """Choose a meme to go with the last message, which may be your own draft. Send the first result only if `send`
-        is true. Give the ids of memes already sent in `exclude`."""
+        intent: Intent | None = None,
+        tag: Name | None = None,
+        allow_serious: bool = False,
+    ) -> SuggestedMemes:
+        """Choose a meme to go with the last message, which may be your own draft. If you know what you want, say so in
+        `intent`. Send the first result only if `send` is true. Give the ids of memes already sent in `exclude`."""
+        if not (messages or (intent or "").strip()):
+            raise ToolError(f"messages: {NEEDS_A_MESSAGE}")
         with loaded() as chat:
-            turns = as_turns(messages, chat.library)
-            method = chat.suggest if messages[-1].role == "assistant" else chat.respond
-            response = method(turns, top_k=k, collection=collection, exclude=exclude or (), send_rate=send_rate)
-            return Suggestion.model_validate(vars(response) | {"results": _found(response.results)})
+            method = chat.respond if messages and messages[-1].role == "user" else chat.suggest
+            response = method(
+                as_turns(messages, chat.library),
+                top_k=k,
+                collection=collection,
+                exclude=exclude or (),
+                send_rate=send_rate,
+                intent=intent,
+                tag=tag,
+                allow_serious=allow_serious,
+            )
+            return SuggestedMemes.model_validate(vars(response) | {"results": _found(response.results)})
 
     @tool
     def get_image(id: Name) -> Image:
         """A meme's picture, by the id that `search` or `suggest` gave. A large one comes as a reduced still."""
         with loaded() as chat:
-            entry = chat.library.get(id)
-            kind, file = media_type(entry), Path(str(entry.image))
+            file, media, _ = original_of(chat.library._store, chat.library._store.row(id))
+            kind = media.content_type
             if kind in _SHOWN and file.stat().st_size <= _SHOWN_BYTES:
                 return Image(data=read_image(file), format=kind.removeprefix("image/"))
             still, content = picture(file, _SIDE), io.BytesIO()
             still.thumbnail((_SIDE, _SIDE))
             still.save(content, "JPEG")
             return Image(data=content.getvalue(), format="jpeg")
+
+    @server.tool(annotations=ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False))
+    def feedback(messages: Messages, meme: Name, rating: Rating = 1) -> Recorded:
+        """Record that the meme with this id suited the last message, or did not. Later suggestions reflect it. The
+        messages are stored in the library."""
+        with loaded() as chat:
+            chat.feedback(as_turns(messages, chat.library), meme, rating)
+            return Recorded()
+
+    @tool
+    def list_collections(k: Count = 100) -> Collections:
+        """The names that `collection` can take."""
+        with loaded() as chat:
+            counts = chat.library.facets()["collection"]
+            return Collections(collections=dict(islice(counts.items(), k)), total=len(counts))
+
+    @tool
+    def list_tags(k: Count = 100) -> Tags:
+        """The values that `tag` can take."""
+        with loaded() as chat:
+            counts = chat.library.facets()["tag"]
+            return Tags(tags=dict(islice(counts.items(), k)), total=len(counts))
 
     return server

@@ -1,4 +1,4 @@
-"""Tokenizers."""
+"""Tokenizers, word splitting, and the packing of tokens."""
 
 from pathlib import Path
 

@@ -2,14 +2,16 @@
 
 import unicodedata
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import tokenizers
 
 from plato2.errors import UserError
-from plato2.files import read_text
-from plato2.text.chinese import close_up
-from plato2.text.tokenizer import MAX_CHARACTERS, SpecialIds, Tokenizer
+from plato2.storage.files import read_text
+from plato2.system.runtime import prepare_environment
+from plato2.text.chinese import close_up, widen_punctuation
+from plato2.text.tokenizer import MAX_CHARACTERS, SpecialIds, Tokenizer, control_ids
 
 FILE = "tokenizer.json"
 
@@ -23,6 +25,7 @@ def _plain(text: str) -> str:
 
 class HuggingFaceTokenizer(Tokenizer):
     def __init__(self, folder: Path) -> None:
+        prepare_environment()
         self._source = read_text(folder / FILE)
         try:
             self._tokenizer = tokenizers.Tokenizer.from_str(self._source)
@@ -39,6 +42,10 @@ class HuggingFaceTokenizer(Tokenizer):
             bos=bos, eos=eos, unknown=self._first("[UNK]", "<unk>"), mask=self._first("[MASK]", "<mask>")
         )
 
+    @cached_property
+    def controls(self) -> frozenset[int]:
+        return control_ids(self._tokenizer.get_vocab(), self.special)
+
     def _first(self, *tokens: str) -> int | None:
         return next((id for id in map(self._tokenizer.token_to_id, tokens) if id is not None), None)
 
@@ -50,7 +57,10 @@ class HuggingFaceTokenizer(Tokenizer):
 
     def decode(self, ids: Sequence[int]) -> str:
         text = self._tokenizer.decode(list(ids))
-        return close_up(text) if isinstance(self._tokenizer.model, tokenizers.models.WordPiece) else text
+        if isinstance(self._tokenizer.model, tokenizers.models.WordPiece):
+            text = close_up(text)
+        normalizer = self._tokenizer.normalizer
+        return widen_punctuation(text) if normalizer and normalizer.normalize_str("，").strip() == "," else text
 
     def save(self, folder: Path) -> None:
         (folder / FILE).write_text(self._source, encoding="utf-8")

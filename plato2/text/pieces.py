@@ -4,15 +4,16 @@ import logging
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 from sentencepiece import SentencePieceProcessor
 
 from plato2.config import Strict, parse
 from plato2.errors import UserError
-from plato2.files import read_json, read_text, write_json
-from plato2.text.chinese import close_up
-from plato2.text.tokenizer import MAX_CHARACTERS, SpecialIds, Tokenizer
+from plato2.storage.files import read_json, read_text, write_json
+from plato2.text.chinese import close_up, widen_punctuation
+from plato2.text.tokenizer import MAX_CHARACTERS, SpecialIds, Tokenizer, control_ids
 
 VOCABULARY, MODEL, SETTINGS = "vocab.txt", "spm.model", "pieces.json"
 
@@ -35,7 +36,7 @@ class PieceTokenizer(Tokenizer):
         self.special = SpecialIds(
             bos=self._ids["[CLS]"], eos=self._ids["[SEP]"], unknown=self._ids["[UNK]"], mask=self._ids.get("[MASK]")
         )
-        self._reserved = {self.special.bos, self.special.eos, self.special.mask}
+        self._reserved = {self.special.bos, self.special.eos, self.special.mask, *self.controls}
         self._model = SentencePieceProcessor()
         try:
             self._model.load_from_serialized_proto(model.read_bytes())
@@ -53,6 +54,10 @@ class PieceTokenizer(Tokenizer):
         settings = parse(_Settings, read_json(folder / SETTINGS), folder / SETTINGS)
         return cls(folder / VOCABULARY, folder / MODEL, settings.lower_case, settings.jieba)
 
+    @cached_property
+    def controls(self) -> frozenset[int]:
+        return control_ids(self._ids, self.special)
+
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         return [self._encode(text[:MAX_CHARACTERS]) for text in texts]
 
@@ -69,9 +74,9 @@ class PieceTokenizer(Tokenizer):
         return (text.lower() if self._settings.lower_case else text).translate(_STRAIGHT)
 
     def decode(self, ids: Sequence[int]) -> str:
-        spoken = (self._pieces.get(id, "") for id in ids if id != self.special.unknown)
+        spoken = (self._pieces.get(id, "") for id in ids if id != self.special.unknown and id not in self.controls)
         text = " ".join("".join(spoken).replace("▁", " ").split())
-        return close_up(text) if self._settings.jieba else text
+        return widen_punctuation(close_up(text)) if self._settings.jieba else text
 
     def save(self, folder: Path) -> None:
         (folder / VOCABULARY).write_text(self._listing, encoding="utf-8")

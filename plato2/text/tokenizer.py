@@ -1,7 +1,8 @@
 """What the models need of a tokenizer."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from plato2.config import Strict
@@ -9,6 +10,7 @@ from plato2.errors import UserError
 
 MAX_CHARACTERS = 20_000  # of one text; far more than any model here has positions for
 _MOSTLY = 0.5
+_CONTROL = re.compile(r"\[[A-Z]{3,}\]|\[unused\d+\]|<pad>")
 
 
 class SpecialIds(Strict):
@@ -21,6 +23,11 @@ class SpecialIds(Strict):
 class Tokenizer(ABC):
     special: SpecialIds
 
+    @property
+    def controls(self) -> frozenset[int]:
+        """Tokens that mark something and are never said, such as [PAD], or [CHAT] in PaddleNLP's models."""
+        return frozenset()
+
     @abstractmethod
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         """Each text's ids, with nothing added. A text that spells a special token does not become one."""
@@ -31,6 +38,11 @@ class Tokenizer(ABC):
     @abstractmethod
     def save(self, folder: Path) -> None:
         """Write the files that `load_tokenizer` reads."""
+
+
+def control_ids(vocabulary: Mapping[str, int], special: SpecialIds) -> frozenset[int]:
+    """Those that `special` does not name already."""
+    return frozenset(id for token, id in vocabulary.items() if _CONTROL.fullmatch(token)) - set(dict(special).values())
 
 
 def refuse_unknown(tokenizer: Tokenizer, texts: Sequence[str], what: str, cure: str) -> None:

@@ -1,6 +1,5 @@
 """A text as the mean of its FastText word vectors."""
 
-import re
 import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from plato2.errors import UserError
-from plato2.files import read_json, write_json
-from plato2.folder import Arrays, write_arrays
+from plato2.storage.files import read_json, write_json
+from plato2.storage.model_folder import Arrays, write_arrays
+from plato2.text.words import HAN, split_words
 
-_WORD = re.compile(r"[\u3400-\u9fff]|[^\W\u3400-\u9fff]+")  # Chinese has no spaces, and goes by character
 _DIMENSION = 300
 
 
 def words_of(text: str) -> list[str]:
-    return _WORD.findall(unicodedata.normalize("NFC", text).lower())
+    return split_words(unicodedata.normalize("NFC", text).lower(), HAN)
 
 
 class WordVectors:

@@ -10,23 +10,23 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 import numpy as np
-import paddle
-from paddle import Tensor, nn
 
 from plato2.errors import UserError
-from plato2.files import write_json
 from plato2.models.backbone import Backbone
-from plato2.progress import track
+from plato2.storage.files import write_json
+from plato2.system.framework import Tensor, nn, paddle
+from plato2.system.progress import track
 from plato2.training import workers
-from plato2.training.checkpoint import Checkpoints, Progress
 from plato2.training.curves import curves
 from plato2.training.optimizer import Optimizer
+from plato2.training.resuming import Checkpoints, Progress
 from plato2.training.settings import Training
 
 log = logging.getLogger(__name__)
 Example = TypeVar("Example")
 
 _BATCHES_PER_BUCKET = 32
+_MOST_SKIPPED = 25  # in a row; each halves the loss scale, which by then is far below 1
 
 
 class Objective(ABC, Generic[Example]):
@@ -81,11 +81,13 @@ def fit(network: nn.Layer, objective: Objective, settings: Training, out: Path, 
             losses, due = zip(
                 *workers.gather((loss, time.monotonic() - saved >= settings.checkpoint_seconds)), strict=True
             )
-            if not math.isfinite(sum(losses)) and not settings.float16:
+            if not math.isfinite(sum(losses)) and not optimizer.float16:
                 raise UserError(f"the loss became {sum(losses)} at step {state.step + 1}; lower train.learning_rate")
             rate = settings.learning_rate * settings.rate_factor(state.step, steps)
-            optimizer.step(rate)
             state.step += 1
+            if not optimizer.step(rate):
+                state.skipped.append(state.step)
+                _refuse_endless_skipping(state, steps)
             state.losses.append(sum(losses))
             plot("train/loss", state.step, sum(losses))
             plot("train/learning_rate", state.step, rate)
@@ -94,7 +96,7 @@ def fit(network: nn.Layer, objective: Objective, settings: Training, out: Path, 
                 network.eval()
                 with paddle.no_grad():
                     score = objective.validate()
-                if score is not None:
+                if score is not None and math.isfinite(score):
                     if all(score > earlier for earlier in state.checks.values()):
                         state.best_step = state.step
                     state.checks[state.step] = score
@@ -106,6 +108,10 @@ def fit(network: nn.Layer, objective: Objective, settings: Training, out: Path, 
 
     if state.best_step not in (None, state.step):
         checkpoints.load_weights(state.best_step)
+    if not all(paddle.isfinite(parameter).all() for parameter in optimizer.parameters.values()):
+        raise UserError("the last step left weights that are not finite; lower train.learning_rate")
+    if state.skipped:
+        log.info("float16 skipped %d of %d steps, whose gradients were not finite", len(state.skipped), steps)
     if workers.leads():
         write_json(out / "curves.json", state.model_dump())
     network.clear_gradients(set_to_zero=False)
@@ -113,11 +119,20 @@ def fit(network: nn.Layer, objective: Objective, settings: Training, out: Path, 
     return state
 
 
+def _refuse_endless_skipping(state: Progress, steps: int) -> None:
+    """Skipping a few steps is how the loss scale is found. Skipping them all is a run that learns nothing."""
+    in_a_row = min(_MOST_SKIPPED, steps)
+    if state.skipped[-in_a_row:] == list(range(state.step - in_a_row + 1, state.step + 1)):
+        raise UserError(
+            f"in float16, the gradient was not finite for {in_a_row} steps in a row, up to step {state.step}, "
+            "so they taught nothing; set train.float16=false, or lower train.learning_rate"
+        )
+
+
 def _prepare_backbones(network: nn.Layer, settings: Training) -> None:
     for layer in network.sublayers(include_self=True):
         if isinstance(layer, Backbone):
-            if settings.freeze_layers > len(layer.layers):
-                raise UserError(f"train.freeze_layers is more than the backbone's {len(layer.layers)} layers; lower it")
+            settings.check_layers(len(layer.layers))
             layer.dropout, layer.recompute = settings.dropout, settings.recompute
             layer.freeze(settings.freeze_words, settings.freeze_layers)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from plato2.files import atomic
+from plato2.storage.files import atomic
 
 Curves = Mapping[str, Sequence[float]]
 

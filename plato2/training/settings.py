@@ -3,6 +3,7 @@ from typing import Literal
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from plato2.config import Strict
+from plato2.errors import UserError
 
 
 class Training(Strict):
@@ -32,6 +33,10 @@ class Training(Strict):
     sharding: bool = False
     recompute: bool = False
     float16: bool = False
+
+    def check_layers(self, layers: int) -> None:
+        if self.freeze_layers > layers:
+            raise UserError(f"train.freeze_layers is more than the backbone's {layers} layers; lower it")
 
     def rate_factor(self, step: int, steps: int) -> float:
         """The share of the full learning rate at `step`, counted from 0, of `steps`."""

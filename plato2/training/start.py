@@ -4,10 +4,10 @@ import logging
 from collections.abc import Mapping
 
 import numpy as np
-from paddle import nn
 
 from plato2.checkpoints.checkpoint import Checkpoint
 from plato2.models.weights import draw_weights, load_weights
+from plato2.system.framework import nn
 
 log = logging.getLogger(__name__)
 

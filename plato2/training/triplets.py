@@ -5,12 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import paddle
-import paddle.nn.functional as F
-from paddle import Tensor, nn
 
 from plato2.metrics.search import mean_average_precision
 from plato2.models.weights import draw_weights, weights_of
+from plato2.system.framework import F, Tensor, nn, paddle
 from plato2.training.loop import Objective, fit
 from plato2.training.plots import plot_curves
 from plato2.training.settings import Training
@@ -18,7 +16,7 @@ from plato2.training.settings import Training
 Triplet = tuple[int, int]  # the number of a text, and that of another image's text
 
 
-class Pairs(NamedTuple):
+class ImageTextPairs(NamedTuple):
     images: np.ndarray
     texts: np.ndarray
     owners: np.ndarray  # each text's image
@@ -30,7 +28,7 @@ def triplet_loss(anchor: Tensor, positive: Tensor, negative: Tensor, margin: flo
 
 
 class Towers(nn.Layer):
-    def __init__(self, pairs: Pairs, dimension: int) -> None:
+    def __init__(self, pairs: ImageTextPairs, dimension: int) -> None:
         super().__init__()
         self.image, self.text = (nn.Linear(side.shape[1], dimension) for side in (pairs.images, pairs.texts))
 
@@ -41,7 +39,7 @@ class Towers(nn.Layer):
 class TripletObjective(Objective[Triplet]):
     """Every tenth image is kept out, to draw the curves and choose the epoch."""
 
-    def __init__(self, towers: Towers, pairs: Pairs, margin: float) -> None:
+    def __init__(self, towers: Towers, pairs: ImageTextPairs, margin: float) -> None:
         self.towers, self.pairs, self.margin = towers, pairs, margin
         kept_out = pairs.owners % 10 < 1 if len(pairs.images) > 10 else pairs.owners < 2
         self.trained, self.kept_out = np.flatnonzero(~kept_out), np.flatnonzero(kept_out)
@@ -72,7 +70,7 @@ class TripletObjective(Objective[Triplet]):
 
 
 def fit_triplets(
-    pairs: Pairs, dimension: int, margin: float, settings: Training, out: Path, seed: int
+    pairs: ImageTextPairs, dimension: int, margin: float, settings: Training, out: Path, seed: int
 ) -> dict[str, np.ndarray]:
     """The weights of the two maps, for inputs as they were given. Leaves `curves.png` in `out`."""
     # Each side is centred and scaled for training, which the maps then take over.
@@ -80,7 +78,7 @@ def fit_triplets(
     means = {side: rows.mean(axis=0) for side, rows in sides.items()}
     scales = {side: (rows - means[side]).std() + np.float32(1e-9) for side, rows in sides.items()}
     images, texts = ((rows - means[side]) / scales[side] for side, rows in sides.items())
-    pairs = Pairs(images, texts, pairs.owners)
+    pairs = ImageTextPairs(images, texts, pairs.owners)
 
     towers = Towers(pairs, dimension)
     # The outputs are normalised, so the smaller the weights start, the further a step of SGD turns them.

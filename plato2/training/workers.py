@@ -25,7 +25,7 @@ def gather(value: T) -> list[T]:
     """Every worker's `value`, by rank. It also makes all wait for the slowest."""
     if count() == 1:
         return [value]
-    import paddle.distributed
+    from plato2.system.framework import paddle
 
     if not paddle.distributed.is_initialized():
         paddle.distributed.init_parallel_env()

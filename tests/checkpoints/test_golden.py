@@ -10,8 +10,8 @@ from scipy.special import log_softmax
 
 from plato2 import Responder, Turn
 from plato2.checkpoints import Companions, convert
-from plato2.evaluator import Evaluator
 from plato2.models.generation import CachedSteps
+from plato2.responder.evaluator import Evaluator
 
 
 @pytest.fixture(scope="module")

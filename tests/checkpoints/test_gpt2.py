@@ -7,7 +7,7 @@ from huggingface_hub import try_to_load_from_cache
 from pytest import approx
 
 from plato2 import Responder, Turn
-from plato2.folder import Arrays
+from plato2.storage.model_folder import Arrays
 from plato2.text import load_tokenizer
 from tests.fixtures.gpt2 import write_gpt2
 

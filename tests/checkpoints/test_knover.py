@@ -10,7 +10,7 @@ from scipy.special import erf, softmax
 
 from plato2 import Responder, Turn
 from plato2.checkpoints import open_checkpoint
-from plato2.evaluator import Evaluator
+from plato2.responder.evaluator import Evaluator
 from tests.fixtures.knover import random_variables, write_knover, write_variable
 
 TURNS = [Turn("A", "Are you hungry?"), Turn("B", "Yes, very.")]

@@ -13,7 +13,7 @@ from pytest import approx
 
 from plato2 import Responder, Turn, UserError
 from plato2.checkpoints import open_checkpoint
-from plato2.runtime import prepare_paddlenlp
+from plato2.system.runtime import prepare_paddlenlp
 
 HISTORY = ["我今天好累，想睡觉", "那你早点休息吧 OK？", "好的，谢谢你"]
 TURNS = [Turn("AB"[n % 2], text) for n, text in enumerate(HISTORY)]

@@ -6,9 +6,9 @@ import pytest
 from PIL import Image
 
 from plato2.checkpoints.vision import open_image_network
-from plato2.descriptors import Descriptor
+from plato2.embeddings.descriptors import Descriptor
 from plato2.errors import UserError
-from plato2.folder import Arrays, write_arrays
+from plato2.storage.model_folder import Arrays, write_arrays
 
 RECORDED = Path(__file__).parent / "recorded/vision.safetensors"  # by tools/record_vision_outputs.py
 

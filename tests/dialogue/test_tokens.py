@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from plato2 import Meme, Turn, UserError
-from plato2.dialogue.flow import EmotionInput, Prompter
-from plato2.dialogue.pairs import Question, lay_out
+from plato2.dialogue.emotion_prompts import EmotionInput, EmotionPrompter
 from plato2.dialogue.tokens import Layout, Lengths
+from plato2.ranker.pairs import Candidate, Question, lay_out
 from plato2.text.architecture import Architecture
 from plato2.text.tokenizer import SpecialIds, Tokenizer, refuse_unknown
 
@@ -58,7 +58,8 @@ def test_a_dialogue_fits_and_keeps_its_response(conversation):
 
 @given(conversations, st.lists(st.text("xyz", max_size=9), min_size=1, max_size=30))
 def test_a_shared_meme_sees_the_dialogue_and_itself_and_the_dialogue_sees_no_meme(conversation, titles):
-    question = Question(dialogue(conversation), [LAYOUT.meme(Meme("", title), LENGTHS) for title in titles])
+    memes = [Candidate(LAYOUT.meme(Meme("", title), LENGTHS)) for title in titles]
+    question = Question(dialogue(conversation), memes)
     pairs = lay_out([question], LAYOUT, "shared")
     pack, size = pairs.pack, len(question.dialogue.tokens)
 
@@ -79,7 +80,7 @@ def test_a_shared_meme_sees_the_dialogue_and_itself_and_the_dialogue_sees_no_mem
     [(False, False, b"<hi><yo>lol>"), (True, False, b"<hijoy><yo>lol>"), (True, True, b"<hijoy><yo>lol>_____")],
 )
 def test_emotion_flow_and_description_prediction_are_separate(flow, description, expected):
-    prompter = Prompter(LAYOUT, EmotionInput(emotion_flow=flow, description_prediction=description), EMOTIONS)
+    prompter = EmotionPrompter(LAYOUT, EmotionInput(emotion_flow=flow, description_prediction=description), EMOTIONS)
     prompt = prompter.prompt([Turn("A", "hi", emotion="joy"), Turn("B", "yo", Meme("1", "lol"), "joy")])
     assert bytes(prompt.dialogue.tokens.ids) == expected
     laid = prompter.lay_out([prompt])
@@ -91,7 +92,7 @@ def test_emotion_flow_and_description_prediction_are_separate(flow, description,
 
 @given(conversations)
 def test_the_true_emotion_cannot_change_the_input(conversation):
-    prompter = Prompter(LAYOUT, EmotionInput(lengths=LENGTHS, flow_head=True), EMOTIONS)
+    prompter = EmotionPrompter(LAYOUT, EmotionInput(lengths=LENGTHS, flow_head=True), EMOTIONS)
     first, *others = (
         prompter.prompt([*conversation[:-1], replace(conversation[-1], emotion=name)]) for name in [None, *EMOTIONS]
     )

@@ -2,6 +2,9 @@
 
 import json
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from filelock import FileLock
@@ -80,6 +83,49 @@ def test_score_shows_popularity_and_refuses_other_cases(cli, tmp_path):
     refused(cli("score", write("other.json", [1], [2], text="bye"), truth), "case 1: its history is not")
 
 
+def test_score_breaks_out_the_memes_that_training_never_saw(cli, tmp_path):
+    def write(name, *answers):
+        turns = ({"speaker_id": "A", "txt": "hi", "img_id": meme} for meme in ("001", "002", "002", ""))
+        cases = [{"history": [turn], "answer": {"emotion_id": one}} for turn, one in zip(turns, answers, strict=True)]
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(json.dumps(cases))
+        return tmp_path / name
+
+    write("train/c_train.json", 0, 0, 0, 0).write_text(json.dumps({"d": [{"speaker_id": "A", "img_id": 1}]}))
+    truth, ours = write("validation/val_task3.json", 0, 0, 0, 0), write("ours.json", [0], [0], [1, 0], [0])
+    scores = json.loads(cli("score", ours, truth).out)
+    assert scores["accuracy@1"] == 75
+    assert scores["unseen memes"] == {"cases": 2, "accuracy@1": 50, "accuracy@3": 100, "accuracy@5": 100}
+
+
+def test_the_run_script_takes_the_nested_download_to_a_scored_submission(
+    cli, train, nested_mod, tiny_bert, program, tmp_path
+):
+    tools = shutil.copytree(Path(__file__).parents[2] / "tools", tmp_path / "tools")
+    (tools / "setup.sh").write_text("")  # the environment is there already
+    program("plato2", f'exec "{sys.executable}" -m plato2 "$@"')
+    data, out = shutil.copytree(nested_mod, tmp_path / "download"), tmp_path / "out"
+    settings = ["language=auto", "train.max_steps=2"]
+    command = ["bash", tools / "run_task2.sh", data, out, f"backbone={tiny_bert}", *QUICK, *settings]
+    finished = subprocess.run(command, capture_output=True, text=True)
+    assert finished.returncode == 0, finished.stderr
+    assert "ft_local/MOD-Dataset/validation/val_task2.json" in finished.stderr
+
+    asked = data / "ft_local/MOD-Dataset/validation/val_task2.json"
+    scores = json.loads(cli("score", out / "predictions/val_task2.json", asked).out)
+    assert scores.items() <= json.loads(finished.stdout)["val_task2"].items()
+    assert {"R10@1", "popularity"} <= scores.keys()
+    assert [len(case["answer"]["img_id"]) for case in read(out / "predictions/c_test_hard_task2.json")] == [10] * 5
+
+    (tmp_path / "report/runs").mkdir(parents=True)
+    (tmp_path / "report/runs/task2-seed0").symlink_to(out)
+    assert cli("reproduce", "cpu", data, tmp_path / "report", "--report-only").status == 0
+    assert "Right on val_task2" in (tmp_path / "report/report.html").read_text(encoding="utf-8")
+
+    asked.write_bytes(asked.read_bytes().replace(b"speaker1", b"speaker3"))  # of the same size
+    refused(train(out, *settings, data=data), "validation/val_task2.json changed")
+
+
 def test_a_finished_run_is_repeated_from_its_record_and_never_overwritten(train, ranker_run, tmp_path):
     out = shutil.copytree(ranker_run, tmp_path / "run")
     before = snapshot(out)
@@ -98,7 +144,7 @@ def test_a_run_that_fails_after_saving_keeps_its_model_and_then_finishes(train, 
         raise OSError(28, "No space left on device", "predictions")
 
     with monkeypatch.context() as patch:
-        patch.setattr("plato2.experiments.retrieval.write_submission", full_disk)
+        patch.setattr("plato2.ranker.evaluation.write_submission", full_disk)
         refused(train(tmp_path, "language=en", "train.max_steps=2"), "predictions: No space left on device")
     assert len(MemeRanker.load(tmp_path).memes) == 32
     weights = (tmp_path / "model/weights.safetensors").read_bytes()

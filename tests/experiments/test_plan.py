@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -19,12 +20,13 @@ def settings(*overrides, **options):
 
 def test_a_setting_reaches_every_recipe_that_has_it_and_a_prefix_wins():
     runs = settings("task2.backbone=mine", "backbone=shared", "negative_count=3")
-    assert {name: run.backbone for name, run in runs.items() if run.backbone != "shared"} == {
-        "task2": "mine",
-        "task2-unseen": "mine",
+    assert {(name[:5], run.backbone) for name, run in runs.items()} == {
+        ("task1", "shared"),
+        ("task2", "mine"),
+        ("task3", "shared"),
     }
     assert runs["task2"].negative_count == 3
-    assert len(runs) == 6
+    assert len(runs) == 11
 
 
 def test_overrides_leave_the_ablations_what_they_are():
@@ -34,6 +36,44 @@ def test_overrides_leave_the_ablations_what_they_are():
         (runs[name].emotion_flow, runs[name].description_prediction) for name in ("task3-base", "task3-ef", "task3")
     ]
     assert switches == [(False, False), (True, False), (True, True)]
+
+
+@pytest.mark.parametrize(
+    ("profile", "main", "others"), [("cpu", "shared", "full dual"), ("paper", "full", "shared dual")]
+)
+def test_an_ablation_changes_one_setting_and_never_repeats_the_main_run(profile, main, others):
+    runs = {name: run.model_dump() for name, run in settings("backbone=any", profile=profile).items()}
+    changes = {f"task2-{value}": {"interaction": value} for value in others.split()}
+    changes |= {f"task2-{value}": {"meme_input": value} for value in ("picture", "both")}
+    assert {name for name in runs if name.startswith("task2-")} == {*changes, "task2-unseen"}
+    assert all(runs[name] == runs["task2"] | change for name, change in changes.items())
+    assert runs["task1-memes"] == runs["task1"] | {"context_memes": True} != runs["task1"]
+    assert list(settings("backbone=any", profile=profile, only=[f"task2-{main}"])) == ["task2"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("backbone=./absent/model", "no such folder"),
+        ("backbone=someone/llama", 'its model type is "llama"'),
+        ("backbone=someone/absent", "did not supply"),
+        ("picture_model=./absent/model", "no such folder"),
+        ("train.freeze_layers=13", "more than the backbone's 12 layers"),
+        ("lengths.dialogue=600", "the backbone has 512"),
+    ],
+)
+def test_a_dry_run_refuses_what_the_run_would_refuse_of_a_backbone(cli, tmp_path, monkeypatch, setting, message):
+    def download(name, file, **_):
+        if name != "someone/llama":
+            raise FileNotFoundError(name)
+        (tmp_path / file).write_text('{"model_type": "llama"}')
+        return str(tmp_path / file)
+
+    if "someone" in setting:
+        monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    outcome = cli("reproduce", "cpu", FOLDER, tmp_path / "out", "--only", "task2", "--dry-run", setting)
+    assert (outcome.status, outcome.out) == (2, "")
+    assert message in outcome.err
 
 
 def test_seeds_count_on_from_the_one_given():
@@ -63,7 +103,7 @@ def test_a_mistake_is_refused_before_anything_runs(cli, tmp_path, arguments, mes
 def test_a_paper_task_without_a_backbone_is_skipped(cli, tmp_path, tiny_nsp):
     outcome = cli("reproduce", "paper", FOLDER, tmp_path / "out", f"task3.backbone={tiny_nsp}", "--dry-run")
     assert outcome.status == 0
-    assert "Not running task2, task2-unseen: no backbone was given; add task2.backbone=" in outcome.out
+    assert re.search(r"Not running task2, task2-unseen.*: no backbone was given; add task2.backbone=", outcome.out)
     assert "paper/task3" in outcome.out
     assert not (tmp_path / "out").exists()
     with pytest.raises(UserError, match="did you mean paper"):
@@ -74,7 +114,8 @@ def test_only_what_the_data_allows_is_planned(tmp_path):
     for name in ("e_train.json", "img2id.json"):
         shutil.copy(FOLDER / name, tmp_path)
     planned = plan(data=tmp_path)
-    assert [run.name for run in planned.runs] == ["task1", "task2"]
+    assert [run.name for run in planned.runs] == ["task1", "task1-memes", "task2", "task2-full", "task2-dual"]
+    assert planned.skipped["task2-picture"] == "the memes have no images"
     assert "no Task 2 file with answers" in planned.skipped["task2-unseen"]
     assert "no emotion_dict.json" in planned.skipped["task3"]
     assert "no c_train.json" in plan("language=zh", data=tmp_path).skipped["task1"]

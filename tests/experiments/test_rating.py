@@ -3,7 +3,7 @@ import json
 import pytest
 
 from plato2.experiments.rating import CRITERIA
-from plato2.tables import read_table, write_table
+from plato2.storage.tables import read_table, write_table
 
 COLUMNS = ["item", "conversation", "reply", *CRITERIA]
 

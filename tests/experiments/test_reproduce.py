@@ -1,23 +1,24 @@
 import json
 import re
 import shutil
-from pathlib import Path
+from functools import reduce
+from operator import getitem
 
 import pytest
 import yaml
 
-from plato2 import conf
 from plato2.cli import main
-from plato2.config import read_yaml
 from plato2.dialogue.mod import write_submission
 from plato2.experiments import reproduce
 from plato2.experiments.plan import RUNS
+from plato2.experiments.recipes import load_experiment
 from plato2.experiments.report.published import dialogue_group
 from plato2.experiments.report.results import Finished, Seeds
 from plato2.memes.labels import LABELS
 from plato2.sample import FOLDER
 from tests.fixtures.vision import drawn
 
+SAME = ("task2-shared", "task2-text")  # as task2
 MARKUP = "<script>alert(1)</script>"
 QUICK = ["language=en", "train.freeze_layers=0", "train.max_steps=3", "sampled_words=100", "decode.beams=1"]
 QUICK += ["decode.max_tokens=4", "descriptor=hog", "ocr=false", "table=true", "folds=2", "repeats=1"]
@@ -50,8 +51,8 @@ def data(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def settings(tiny_bert):
-    return [f"backbone={tiny_bert}", *QUICK]
+def settings(tiny_bert, tiny_siglip):
+    return [f"backbone={tiny_bert}", f"picture_model={tiny_siglip}", *QUICK]
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +82,7 @@ def first_figure(text, *landmarks):
 
 def test_both_papers_tables_hold_the_runs_own_figures(finished):
     text = markdown(finished)
-    metrics = {name: read(finished / "runs" / f"{name}-seed0" / "metrics.json") for name in RUNS}
+    metrics = {name: read(finished / "runs" / f"{name}-seed0" / "metrics.json") for name in RUNS if name not in SAME}
     expected = {
         ("### Responses", "Ours |"): metrics["task1"]["e_val_task1"]["BLEU-2"],
         ("### Retrieval", "Ours |"): metrics["task2"]["e_val_task2"]["R10@1"],
@@ -139,6 +140,51 @@ def test_the_emotion_ablation_compares_each_case_with_itself(cli, finished, data
     assert [found[row][0] for row in rows] == [round(100 * count / len(cases), 1) for count in rows.values()]
     assert found["Gain from EF"][1] > 0
     assert found["Gain from EDP"][2] == 0  # no case got better
+
+
+@pytest.mark.parametrize(
+    ("table", "row", "run", "path"),
+    [
+        ("Memes in the context", "With memes", "task1-memes", ["e_val_task1", "BLEU-2"]),
+        ("How the dialogue", "full", "task2-full", ["e_val_task2", "network alone", "R10@1"]),
+        ("How the dialogue", "shared", "task2", ["e_val_task2", "network alone", "R10@1"]),
+        ("How the dialogue", "dual", "task2-dual", ["e_val_task2", "network alone", "R10@1"]),
+        ("A meme as text", "text", "task2", ["e_val_task2", "network alone", "R10@1"]),
+        ("A meme as text", "picture", "task2-picture", ["e_val_task2", "network alone", "R10@1"]),
+    ],
+)
+def test_each_row_of_an_ablation_is_its_own_run(finished, table, row, run, path):
+    figure = reduce(getitem, path, read(finished / "runs" / f"{run}-seed0" / "metrics.json"))
+    text = markdown(finished).split(f"### {table}")[1].split("###")[0]
+    assert first_figure(text, f"| {row} |")[0] == pytest.approx(figure, abs=0.051)
+    assert " − " in text
+    assert "no clean ablation" not in text
+
+
+def test_task_3_is_also_shown_on_memes_that_training_never_saw(cli, finished, data, tmp_path):
+    copy_runs(finished, tmp_path, "task3")
+    metrics = read(file := tmp_path / "runs/task3-seed0/metrics.json")
+    assert metrics["e_val_task3"]["unseen memes"] == {"cases": 0}
+    metrics["e_val_task3"]["unseen memes"] = {"cases": 8, "accuracy@1": 25.0}
+    file.write_text(json.dumps(metrics))
+    assert cli("reproduce", "cpu", data, tmp_path, "--report-only").status == 0
+    assert first_figure(markdown(tmp_path), "### Emotions", "Ours on new memes (8) |")[0] == 25
+
+
+def test_the_report_takes_in_human_ratings(cli, finished, data, tmp_path):
+    copy_runs(finished, tmp_path, "task1")
+    sheet, key, scores = tmp_path / "sheet.csv", tmp_path / "key.json", tmp_path / "ratings.json"
+    cli("rate", "sheet", tmp_path / "runs/task1-seed0/predictions/e_val_task1.json", "-o", sheet, "--key", key)
+    sheet.write_text(sheet.read_text(encoding="utf-8").replace(",,,,,\n", ",5,4,4,3,2\n"), encoding="utf-8")
+    assert cli("rate", "score", sheet, "--key", key, "-o", key).status == 2
+    assert cli("rate", "score", sheet, "--key", key, "-o", scores).status == 0
+    assert cli("reproduce", "cpu", data, tmp_path, "--report-only").status == 0
+    assert first_figure(markdown(tmp_path), "## Human ratings", "| task1-seed0 (", "replies) |") == [3.6, 3.6, 3.6]
+    assert first_figure(markdown(tmp_path), "## Human ratings", "Easy test |") == [3.69]
+
+    scores.write_text("{}")
+    assert cli("reproduce", "cpu", data, tmp_path, "--report-only").status == 0
+    assert "**human ratings**" in markdown(tmp_path)
 
 
 def test_the_page_is_one_file_in_which_text_stays_text(finished):
@@ -210,8 +256,7 @@ def test_published_figures_are_comparable_only_with_the_papers_data_and_model(fi
     turn = {"speaker_id": "A", "txt": "hi"}
     (tmp_path / "e_train.json").write_text(json.dumps({number: [turn] for number in range(41_644)}))
     run = Finished.read(tmp_path / "runs/task3-seed0")
-    run.settings.update(read_yaml(Path(conf.__path__[0], "paper/task3.yaml")))
-    run.settings["train"]["max_steps"] = None
+    run.settings.update(load_experiment("paper/task3", ["backbone=any"]).settings.model_dump())
 
     def differences(on_test=False):
         return dialogue_group({}, ["accuracy@1"], Seeds("task3", tmp_path, [run]), on_test).differences

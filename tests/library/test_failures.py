@@ -66,13 +66,13 @@ def test_two_writers_at_once_make_one_whole_library(grown_folder, tmp_path):
 
 
 def during_the_second_batch(monkeypatch, action):
-    look, batches = analysis.look, []
+    look, images = analysis.look, []
 
-    def interrupted(models, batch):
-        batches.append(batch)
-        if len(batches) == 2:
+    def interrupted(models, findings):
+        images.append(findings)
+        if len(images) == 9:
             action()
-        look(models, batch)
+        look(models, findings)
 
     monkeypatch.setattr(analysis, "look", interrupted)
 

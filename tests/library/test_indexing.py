@@ -6,7 +6,7 @@ import pytest
 
 from plato2 import UserError
 from plato2.library import Filter, Library
-from plato2.library.names import usable_title
+from plato2.library.file_names import usable_title
 from tests.fixtures.library import STICKERS, draw
 
 

@@ -59,6 +59,15 @@ def test_words_alone_bring_an_entry_onto_a_short_shortlist(small_library, monkey
     assert names(small_library.search(query, top_k=1)) == names(best)
 
 
+def test_entries_that_share_a_word_do_not_crowd_the_best_picture_off_the_shortlist(small_library, monkeypatch):
+    shown = small_library.add(draw("shown", shows="tall giraffe"))
+    for number in range(3):
+        small_library.add(draw(number, f"tall stories about fishermen and their boats, volume {number}"))
+    assert small_library.search("tall giraffe", top_k=1)[0].meme == shown
+    monkeypatch.setattr(search, "_SHORTLIST", 1)
+    assert small_library.search("tall giraffe", top_k=1)[0].meme == shown
+
+
 def test_meaning_alone_does_too_and_follows_changes(small_library, monkeypatch):
     monkeypatch.setattr(search, "_SHORTLIST", 1)
     [cat] = small_library.search("joyful kitten", top_k=1)
@@ -68,19 +77,55 @@ def test_meaning_alone_does_too_and_follows_changes(small_library, monkeypatch):
     assert small_library.search("joyful kitten", top_k=1)[0].meme == added
 
 
-def test_principal_components_keep_the_products_of_vectors_that_span_few(small_library, monkeypatch):
-    monkeypatch.setattr(matrix, "_LARGE", 8)
-    monkeypatch.setattr(matrix, "_SAMPLE", 8)
-    queries = np.random.default_rng(0).normal(size=(1, 64)).astype(np.float32)
-    exact, enough, too_few = (matrix.Matrix(small_library._store, "meaning", n).products(queries, 9) for n in (0, 7, 2))
-    assert enough == pytest.approx(exact, abs=1e-4)
-    assert too_few != pytest.approx(exact, abs=1e-2)
+@pytest.mark.parametrize("count", [1, 2, 20])
+def test_products_in_eight_bits_are_close_to_the_exact_ones(small_library, count):
+    queries = np.random.default_rng(0).normal(size=(count, 64)).astype(np.float32) / 8
+    exact = small_library._store.vectors("meaning", range(12)) @ queries.T
+    products = matrix.Matrix(small_library._store, "meaning").products(queries, 12)
+    assert np.ptp(exact) > 0.2
+    assert products == pytest.approx(exact.max(axis=1), abs=0.005)
 
 
 def test_the_highest_scores_are_found_among_many():
     scores = np.random.default_rng(0).normal(size=50_000).astype(np.float32)
     scores[::3] = -np.inf
     assert set(search._highest(scores, 300)) == set(np.argsort(-scores)[:300])
+
+
+def test_a_textless_image_is_found_by_what_it_shows(small_library, monkeypatch):
+    added = small_library.add(draw("new", shows="giraffe"))
+    for shortlist in (300, 1):
+        monkeypatch.setattr(search, "_SHORTLIST", shortlist)
+        [hit] = small_library.search("giraffe", top_k=1)
+        assert (hit.meme, hit.match) == (added, True)
+
+
+def test_neither_picture_nor_wording_hides_the_other(small_library):
+    shown, said = small_library.add(draw("one", shows="giraffe")), small_library.add(draw("other", "giraffe"))
+    hits = small_library.search("giraffe", top_k=4)
+    assert {hit.meme for hit in hits[:2]} == {shown, said}
+    assert [hit.match for hit in hits] == [True, True, False, False]
+
+
+@pytest.mark.parametrize("query", ["zzqxjkw", "submarine", "?!"])
+def test_a_query_that_nothing_matches_gets_only_filler(small_library, query):
+    assert [hit.match for hit in small_library.search(query, top_k=3)] == [False] * 3
+
+
+@pytest.mark.parametrize("query", ["謝謝老闆", "🐱", "😭"])
+def test_traditional_characters_and_emoji_match(small_library, query):
+    [hit] = small_library.search(query, top_k=1)
+    assert hit.match
+    assert names([hit]) == [{"謝謝老闆": "谢谢.png", "🐱": "happy cat.png", "😭": "crying.png"}[query]]
+
+
+def test_the_encoder_gets_a_query_folded_as_the_entries_were(small_library, monkeypatch):
+    models, asked = small_library._current().models, []
+    small_library.search("warm up")
+    encode = models.meanings
+    monkeypatch.setattr(models, "meanings", lambda texts: asked.extend(texts) or encode(texts))
+    small_library.search("I Am Broke")
+    assert asked == ["i am broke"]
 
 
 def test_filters_apply_before_the_cut(small_library):

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from plato2.memes.cache import Cache
+from plato2.memes.cache import ImageCache
 
 
 @pytest.fixture(autouse=True)
@@ -14,13 +14,19 @@ def folder(tmp_path, monkeypatch):
 
 
 def test_a_value_is_found_again_only_under_its_identity():
-    Cache("one").put("key", b"value")
-    assert (Cache("one").get("key"), Cache("one").get("other"), Cache("two").get("key")) == (b"value", None, None)
+    ImageCache("one").put("key", b"value")
+    assert (ImageCache("one").get("key"), ImageCache("one").get("other"), ImageCache("two").get("key")) == (
+        b"value",
+        None,
+        None,
+    )
 
 
 def test_threads_and_processes_write_at_once():
-    script = "from plato2.memes.cache import Cache\nfor n in range(40): Cache('both').put(f'theirs {n}', b'1')"
-    cache = Cache("both")
+    script = (
+        "from plato2.memes.cache import ImageCache\nfor n in range(40): ImageCache('both').put(f'theirs {n}', b'1')"
+    )
+    cache = ImageCache("both")
     with subprocess.Popen([sys.executable, "-c", script]) as other, ThreadPoolExecutor(4) as pool:
         while other.poll() is None:
             list(pool.map(lambda n: cache.put(f"ours {n}", b"2"), range(40)))
@@ -31,7 +37,7 @@ def test_threads_and_processes_write_at_once():
 def test_a_failing_cache_warns_once_and_stops_nothing(folder, fault, monkeypatch):
     warnings = []
     monkeypatch.setattr("plato2.memes.cache.log.warning", lambda *parts: warnings.append(parts))
-    cache = Cache("one")
+    cache = ImageCache("one")
     blocked = folder if fault == "unwritable" else cache.path
     blocked.parent.mkdir(parents=True, exist_ok=True)
     blocked.write_bytes(b"not a folder, and not a database either")

@@ -3,7 +3,7 @@ import pytest
 from plato2.errors import UserError
 from plato2.memes.annotations import Annotated, read_annotations
 from plato2.memes.labels import Labelled, read_labels
-from plato2.tables import write_table
+from plato2.storage.tables import write_table
 
 DECOMPOSED = "images/nin\u0303o.png"
 

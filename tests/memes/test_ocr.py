@@ -1,5 +1,7 @@
 import json
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -8,6 +10,7 @@ from PIL import Image, ImageDraw
 from plato2.errors import UserError
 from plato2.memes.images import BrokenImage
 from plato2.memes.ocr import Ocr
+from tests.fixtures.library import draw
 from tests.fixtures.ocr import captioned
 
 CLEAR = (0, 0, 0, 0)
@@ -70,6 +73,26 @@ def test_content_that_was_read_before_loads_no_model(ocr, tmp_path, monkeypatch)
     first = ocr.read(saved(tmp_path, captioned("only once")))
     monkeypatch.setattr("plato2.memes.ocr.Engine", None)
     assert Ocr().read((tmp_path / "image.png").read_bytes()) == first
+
+
+@pytest.mark.parametrize(("parallel", "engines"), [(True, 2), (False, 1)])
+def test_threads_get_networks_of_their_own_only_if_asked(ocr_models, tmp_path, monkeypatch, parallel, engines):
+    built, together = [], threading.Barrier(engines, timeout=30)
+
+    class Engine:
+        def __init__(self, weights, threads):
+            built.append(self)
+
+        def read(self, frames):
+            together.wait()
+            return [[]]
+
+    monkeypatch.setattr("plato2.memes.ocr.Engine", Engine)
+    monkeypatch.setenv("PLATO2_CACHE", str(tmp_path))
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(Ocr(parallel=parallel).read, map(draw, range(4))))
+    assert len(built) == engines
 
 
 def test_faulty_weights_are_not_blamed_on_the_image(ocr_models, tmp_path):

@@ -3,10 +3,10 @@ from collections import Counter
 import pytest
 from PIL import Image
 
-from plato2.files import read_json, read_text
 from plato2.memes.titles import title_of
 from plato2.sample import FOLDER
-from plato2.tables import read_table
+from plato2.storage.files import read_json, read_text
+from plato2.storage.tables import read_table
 from tools.derive_sample_tasks import task_files
 from tools.draw_sample import STICKERS
 

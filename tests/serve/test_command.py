@@ -9,6 +9,7 @@ from pathlib import Path
 import httpx
 
 from tests.fixtures.library import draw
+from tests.fixtures.media import zipped
 
 GUIDE = Path(__file__).parents[2] / "docs" / "bots.md"
 
@@ -34,7 +35,8 @@ def test_the_guides_bot_works_and_what_was_acknowledged_outlives_a_kill(plato2_c
         messages = [{"role": "user", "content": "I am off to bed"}]
         assert guide["sticker_for"](messages, "good night") == (sticker_folder / "animals/sleepy dog.png").read_bytes()
         assert guide["sticker_for"](messages, "good night") is None
-        added = httpx.post(f"{url}/v1/memes", files={"file": draw("new")}, data={"title": "kept"}).json()
+        [added] = httpx.post(f"{url}/v1/memes", files={"file": draw("new")}, data={"title": "kept"}).json()["results"]
+        assert added.pop("outcome") == "new"
 
     with running(*command) as (server, url):
         assert httpx.get(f"{url}/v1/memes/{added['id']}").json() == added
@@ -42,3 +44,10 @@ def test_the_guides_bot_works_and_what_was_acknowledged_outlives_a_kill(plato2_c
         server.send_signal(signal.SIGINT)
         assert "Traceback" not in server.communicate(timeout=30)[1]
     assert sorted(sticker_folder.rglob("*")) == before
+
+
+def test_a_downloaded_pack_is_served_as_it_is(plato2_command, tmp_path):
+    (pack := tmp_path / "Cats.zip").write_bytes(zipped({"happy cat.png": draw("cat")}))
+    with running(*plato2_command("serve", pack, "--port", 0)) as (_, url):
+        [meme] = httpx.get(f"{url}/v1/memes").json()["results"]
+        assert (meme["collection"], httpx.get(url + meme["url"]).content) == ("Cats", draw("cat"))

@@ -18,7 +18,14 @@ def test_the_sdks_client_searches_suggests_and_gets_an_image_over_stdio(plato2_c
         async with Client(
             StdioServerParameters(command=program, args=arguments, env=environment), mode="legacy"
         ) as client:
-            assert [tool.name for tool in (await client.list_tools()).tools] == ["search", "suggest", "get_image"]
+            assert [tool.name for tool in (await client.list_tools()).tools] == [
+                "search",
+                "suggest",
+                "get_image",
+                "feedback",
+                "list_collections",
+                "list_tags",
+            ]
             [found] = (await client.call_tool("search", {"query": "puppy", "k": 1})).structured_content["results"]
             assert (found["title"], found["image"]) == ("sleepy dog", str(dog))
 

@@ -76,7 +76,9 @@ def test_a_route_names_the_option_for_its_model_and_works_with_it(serve, small_l
 def test_a_meme_is_added_corrected_and_removed(client, small_library):
     content = draw("new", "see you soon")
     added = client.post("/v1/memes", files={"file": ("../../waving.png", content)}, data={"tags": "Bye, hand"})
-    meme = added.json()
+    [meme] = added.json()["results"]
+    assert added.json() == meme | {"results": [meme], "skipped": [], "warning": None}
+    assert meme.pop("outcome") == "new"
     assert (added.status_code, meme["title"], meme["text"], meme["tags"]) == (
         201,
         "waving",
@@ -159,13 +161,13 @@ def test_a_fault_of_the_machine_is_a_503_that_names_it(client, small_library, mo
     def fail(*_, **__):
         raise UserError("database or disk is full")
 
-    monkeypatch.setattr(small_library, "add", fail)
+    monkeypatch.setattr(small_library, "_add", fail)
     response = client.post("/v1/memes", files={"file": draw(0)})
     assert (response.status_code, response.json()) == (503, {"detail": "database or disk is full"})
 
 
 def test_a_busy_model_blocks_nothing_else_and_too_long_a_queue_is_turned_away(serve, small_library, monkeypatch):
-    monkeypatch.setattr("plato2.serve.lane.MAX_WAITING", 2)
+    monkeypatch.setattr("plato2.serve.work_queue.MAX_WAITING", 2)
     release = threading.Event()
     client = serve(
         Chat(small_library, responder=SimpleNamespace(reply=lambda _: release.wait(30) and ["hi"]), send_rate=1)
@@ -188,6 +190,6 @@ def test_a_busy_model_blocks_nothing_else_and_too_long_a_queue_is_turned_away(se
 def test_openapi_lists_the_routes_that_the_manual_does(client):
     manual = (Path(__file__).parents[2] / "docs" / "server.md").read_text(encoding="utf-8")
     paths = client.get("/openapi.json").json()["paths"]
-    assert len(paths) == 11
+    assert len(paths) == 16
     assert [path for path in paths if f" {path}`" not in manual] == []
     assert client.get("/docs").is_success

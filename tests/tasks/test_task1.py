@@ -79,6 +79,20 @@ def test_a_users_chats_are_scored_on_cases_drawn_from_them(cli, tiny_gpt2, tmp_p
     assert "validation" in log
 
 
+def test_memes_in_the_context_are_read_in_training_and_by_predict(cli, tiny_gpt2, tmp_path):
+    """Only the meme tells which reply is right."""
+    data, replies = tmp_path / "data", {"000": "yes", "001": "no"}
+    data.mkdir()
+    talks = [[turns(["look"])[0] | {"img_id": id}, turns(["", text])[1]] for id, text in replies.items()]
+    (data / "e_train.json").write_text(json.dumps({f"dialogue {n}": talks[n % 2] for n in range(4)}))
+    (data / "e_val_task1.json").write_text(json.dumps([{"history": [one], "answer": two} for one, two in talks]))
+    (data / "img2id.json").write_text(json.dumps({"up.png": "000", "down.png": "001"}))
+    learning = ["train.epochs=60", "train.learning_rate=0.02", "train.freeze_layers=0", "train.freeze_words=false"]
+    train(cli, "cpu/task1", data, tmp_path / "out", f"backbone={tiny_gpt2}", "context_memes=true", *learning, *QUICK)
+    assert cli("predict", tmp_path / "out", data / "e_val_task1.json", "-o", tmp_path / "said.json").status == 0
+    assert [case["answer"]["txt"] for case in json.loads((tmp_path / "said.json").read_bytes())] == ["yes", "no"]
+
+
 def test_sampled_words_estimate_the_full_loss(tiny_unified):
     responder = Responder.load(tiny_unified)
     prompter, size = responder.prompter, responder.settings.architecture.vocabulary

@@ -5,11 +5,11 @@ from collections import Counter
 
 import pytest
 
-from plato2 import MemeRanker, Turn
+from plato2 import Meme, MemeRanker, Turn
 from plato2.experiments.recipes import load_experiment
 from plato2.experiments.run import train
-from plato2.folder import Arrays
 from plato2.sample import FOLDER
+from plato2.storage.model_folder import Arrays
 from tests.fixtures.backbones import write_bert
 from tests.fixtures.ocr import captioned
 from tests.fixtures.runs import train_tiny
@@ -60,6 +60,43 @@ def test_a_tiny_network_learns_what_popularity_cannot(riddle, tmp_path, method):
         assert metrics["usage"]["AUC"] > 90 > metrics["usage"]["length and position"]["AUC"]
 
 
+def test_the_head_start_lets_a_new_meme_win_where_it_fits_with_no_word_in_common(riddle, tmp_path):
+    """Training teaches that `cue2` calls for blue. The prior is heavy, as it is where a few memes are favourites."""
+    data, bert = riddle
+    wins = {}
+    for start in (0, 0.85):
+        out = tmp_path / str(start)
+        settings = "train.epochs=4", "prior_weight=30", f"head_start={start}", "usage_head=false"
+        train_tiny("task2", bert, out, "language=en", *settings, data=data)
+        ranker, new = MemeRanker.load(out), Meme("new", "blue noise0")
+        firsts = [ranker.rank([Turn("A", f"noise1 cue{cue}")], [new, "0", "1", "3"])[0].meme for cue in range(4)]
+        wins[start] = [first == new for first in firsts]
+    assert wins == {0: [False] * 4, 0.85: [False, False, True, False]}
+
+
+@pytest.mark.parametrize("setting", ["interaction=dual", "hard_negatives=1"])
+def test_other_ways_to_train_learn_it_too(riddle, tmp_path, setting):
+    data, bert = riddle
+    metrics = train_tiny(
+        "task2", bert, tmp_path, "language=en", "train.epochs=4", "negative_count=2", setting, data=data
+    )
+    assert metrics["validation"]["network alone"]["R10@1"] > 90
+
+
+def test_memes_without_words_are_told_apart_by_their_pictures(tiny_bert, tiny_siglip, tmp_path):
+    from plato2.export import export
+
+    settings = "language=en", "meme_input=picture", f"picture_model={tiny_siglip}", "train.max_steps=2"
+    train_tiny("task2", tiny_bert, tmp_path / "run", *settings)
+    export(tmp_path / "run", tmp_path / "onnx")
+    trained, exported = (
+        {one.meme.id: one.signals["network"] for one in MemeRanker.load(tmp_path / name).rank([Turn("A", "hi")])}
+        for name in ("run", "onnx")
+    )
+    assert len(set(trained.values())) == 32
+    assert exported == pytest.approx(trained, abs=1e-3)
+
+
 def test_withheld_memes_reach_training_in_no_role(tiny_bert, tmp_path, monkeypatch):
     from plato2.dialogue.tokens import Layout
     from plato2.tasks import task2
@@ -74,6 +111,8 @@ def test_withheld_memes_reach_training_in_no_role(tiny_bert, tmp_path, monkeypat
     assert (len(metrics["withheld"]), len(in_training)) == (5, 27)
     assert not in_training & set(metrics["withheld"])
     assert metrics["validation_popular"]["unseen memes"]["cases"] > 0
+    ranking = MemeRanker.load(tmp_path).rank([Turn("A", "hello")])
+    assert sorted(one.meme.id for one in ranking if one.signals["new"] > 0) == metrics["withheld"]
 
 
 @pytest.mark.parametrize("task", ["task2", "task3"])

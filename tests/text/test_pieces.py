@@ -1,10 +1,15 @@
+import unicodedata
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from plato2 import UserError
+from plato2.checkpoints import open_checkpoint
+from plato2.embeddings import sentences
 from plato2.text import load_tokenizer
 from plato2.text.pieces import PieceTokenizer
+from tests.fixtures.knover import write_vocabulary
 
 
 @pytest.fixture(scope="module")
@@ -38,6 +43,19 @@ def test_no_text_becomes_a_special_token(tokenizer, text):
 def test_chinese_comes_back_without_jiebas_spaces(tiny_unified):
     tokenizer = load_tokenizer(tiny_unified)
     assert tokenizer.decode(tokenizer.encode(["我今天好累 so tired 啊"])[0]) == "我今天好累so tired啊"
+
+
+@pytest.mark.parametrize("text", ["好的，谢谢你！", "你好吗？我好累……", "OK，我们8:30吃饭！", "我今天好累！！"])
+def test_chinese_comes_back_with_its_punctuation(tmp_path, text):
+    write_vocabulary(tmp_path, [text, unicodedata.normalize("NFKD", text)], 60)
+    tokenizer = PieceTokenizer(tmp_path / "vocab.txt", tmp_path / "spm.model", jieba=True)
+    assert tokenizer.decode(tokenizer.encode([text])[0]).replace(" ", "") == text
+
+
+def test_the_default_backbone_also_gives_chinese_punctuation_back():
+    tokenizer = open_checkpoint(sentences.DEFAULT).tokenizer
+    texts = ["好的，谢谢你（真的）！", "Well, thanks (really)!"]
+    assert list(map(tokenizer.decode, tokenizer.encode(texts))) == texts
 
 
 @pytest.mark.parametrize(

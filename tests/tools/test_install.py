@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from plato2 import machine
 from plato2.errors import UserError
+from plato2.system import machine
 from tools.install import set_up
 
 ROOT = Path(__file__).parents[2]
@@ -32,7 +32,10 @@ def create(folder, **_):
 @pytest.fixture
 def root(tmp_path, gpus, monkeypatch):
     root = tmp_path / "my checkout"
-    modules = [f"plato2/{name}.py" for name in ("__init__", "errors", "files", "machine", "runtime")]
+    modules = [
+        f"plato2/{name}.py"
+        for name in ("__init__", "errors", "storage/__init__", "storage/files", "system/__init__", "system/machine")
+    ]
     for name in ["setup.py", "constraints.txt", "tools/setup.sh", "tools/install.py", *modules]:
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, root / name)

@@ -13,11 +13,11 @@ import plato2  # noqa: F401 - sets Paddle's environment
 
 # isort: split
 import numpy as np
-import paddle
-import paddle.nn.functional as F
 
 from plato2.models.backbone import Backbone, tensors
 from plato2.models.weights import draw_weights, weights_of
+from plato2.storage.model_folder import Arrays
+from plato2.system.framework import F, paddle
 from plato2.text.architecture import Architecture
 from plato2.text.packing import Packer, Tokens
 from plato2.training import workers
@@ -60,9 +60,11 @@ def train(out, dies_at=None, **settings):
 
 
 if __name__ == "__main__":
-    out = Path(sys.argv[1])
+    out, read, get = Path(sys.argv[1]), [], Arrays.__getitem__
+    Arrays.__getitem__ = lambda arrays, name: read.append(name) or get(arrays, name)
     for name, settings in json.loads(sys.argv[2]).items():
         weights, _ = train(out / name, **settings)
         np.savez(out / f"{name}-{workers.rank()}.npz", **weights)
+    (out / f"read-{workers.rank()}.json").write_text(json.dumps(read))
     shared = workers.share_out(lambda items: [item * 2 for item in items], range(5))
     (out / f"shared-{workers.rank()}.json").write_text(json.dumps(shared))

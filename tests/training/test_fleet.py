@@ -36,7 +36,9 @@ def distance(weights, file):
 
 @pytest.mark.parametrize("mode", MODES)
 def test_two_workers_match_one(offline, tmp_path, mode):
-    finished = launch(offline, tmp_path, MODES[mode])
+    steps.train(tmp_path / "resumed", max_steps=8, schedule="constant")
+    resumed = MODES[mode]["weights"] | {"schedule": "constant"}
+    finished = launch(offline, tmp_path, MODES[mode] | {"resumed": resumed})
     assert finished.returncode == 0, finished.stdout[-3000:]
     start, _ = steps.train(tmp_path / "start", max_steps=0)
     for name, tolerance in {"gradient": 1e-5, "weights": 1e-4, "clipped": 1e-4}.items():
@@ -46,6 +48,13 @@ def test_two_workers_match_one(offline, tmp_path, mode):
         for rank in (0, 1):
             assert distance(alone, tmp_path / f"{name}-{rank}.npz") < tolerance
     assert json.loads((tmp_path / "shared-1.json").read_text()) == [0, 2, 4, 6, 8]
+
+    unbroken, _ = steps.train(tmp_path / "unbroken", schedule="constant")
+    assert distance(unbroken, tmp_path / "resumed-1.npz") < 1e-4
+    read = [json.loads((tmp_path / f"read-{rank}.json").read_text()) for rank in (0, 1)]
+    first, second = ({name.partition(":")[0] for name in names if ":" in name} for names in read)
+    assert first | second == set(unbroken)
+    assert first.isdisjoint(second) if mode == "thrifty" else first == second  # the moments that each worker read
 
 
 def test_a_dead_worker_ends_the_job_and_one_process_can_finish_it(offline, tmp_path):

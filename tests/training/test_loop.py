@@ -1,6 +1,8 @@
 import json
 import subprocess
 import sys
+from contextlib import nullcontext
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ from tests.training import steps
 # Runs steps.py, and dies by SIGKILL in the middle of the given call to write a checkpoint's arrays.
 KILLED_WHILE_SAVING = """
 import os, runpy, signal, sys
-import plato2.training.checkpoint as checkpoint
+import plato2.training.resuming as checkpoint
 write, calls = checkpoint.write_arrays, []
 def dying(path, arrays):
     write(path, arrays)
@@ -91,3 +93,42 @@ def test_a_run_killed_while_saving_resumes_to_the_unbroken_result(tmp_path):
 def test_a_loss_that_explodes_stops_the_run(tmp_path):
     with pytest.raises(UserError, match=r"lower train\.learning_rate"):
         steps.train(tmp_path, optimizer="sgd", learning_rate=1e30)
+
+
+def poison(monkeypatch, bad_steps):
+    """Makes the loss and the gradient of those steps NaN."""
+    loss = steps.NextToken.loss
+
+    def poisoned(self, examples):
+        return loss(self, examples) * (np.nan if self.calls in bad_steps else 1)
+
+    monkeypatch.setattr(steps.NextToken, "loss", poisoned)
+
+
+@pytest.fixture
+def loss_scaling(monkeypatch):
+    """Paddle's own scaler, told that it is on a GPU. The arithmetic stays in float32."""
+    monkeypatch.setattr(steps.paddle, "get_device", lambda: "gpu:0")
+    monkeypatch.setattr("paddle.amp.grad_scaler._dygraph_tracer", Mock())
+    monkeypatch.setattr("plato2.training.optimizer.Optimizer.precision", lambda self: nullcontext())
+
+
+@pytest.mark.parametrize(("epochs", "first_bad", "message"), [(1, 1, "4 steps in a row"), (9, 3, "up to step 27")])
+def test_float16_that_skips_every_step_fails(loss_scaling, monkeypatch, tmp_path, epochs, first_bad, message):
+    poison(monkeypatch, range(first_bad, 100))
+    with pytest.raises(UserError, match=f"{message}.*train.float16=false"):
+        steps.train(tmp_path, float16=True, epochs=epochs)
+
+
+def test_float16_may_skip_a_few_steps_and_prints_nothing(loss_scaling, monkeypatch, tmp_path, capsys):
+    poison(monkeypatch, [1, 2, 5])
+    weights, progress = steps.train(tmp_path, float16=True, epochs=2)
+    assert progress.skipped == [1, 2, 5]
+    assert all(np.isfinite(array).all() for array in weights.values())
+    assert capsys.readouterr().out == ""
+
+
+def test_without_a_gpu_float16_does_not_excuse_a_loss_of_nan(monkeypatch, tmp_path):
+    poison(monkeypatch, [2])
+    with pytest.raises(UserError, match="the loss became nan at step 2"):
+        steps.train(tmp_path, float16=True)

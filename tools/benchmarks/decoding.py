@@ -16,9 +16,9 @@ import numpy as np
 import typer
 
 from plato2.dialogue.mod import Reader
-from plato2.dialogue.prompts import Prompt
+from plato2.dialogue.reply_prompts import ReplyPrompt
 from plato2.models.decoding import Decoding, search
-from plato2.runtime import prepare_paddlenlp, threads
+from plato2.system.runtime import prepare_paddlenlp, threads
 from plato2.text.architecture import Architecture
 from plato2.text.packing import Tokens
 
@@ -26,7 +26,7 @@ BEAMS, UNKNOWN, BOS, EOS, MASK = 5, 0, 1, 2, 30000
 SHAPE = Architecture(
     dialect="plato", vocabulary=30001, hidden=768, layers=6, heads=12, intermediate=3072, positions=512
 )
-Decoder = Callable[[Sequence[Prompt], int], list[list[int]]]
+Decoder = Callable[[Sequence[ReplyPrompt], int], list[list[int]]]
 
 
 def decoders() -> dict[str, Decoder]:
@@ -47,10 +47,9 @@ def decoders() -> dict[str, Decoder]:
     return {"PaddleNLP": partial(theirs, peer), "plato2": partial(ours, model)}
 
 
-def ours(model: Any, prompts: Sequence[Prompt], tokens: int) -> list[list[int]]:
-    import paddle
-
+def ours(model: Any, prompts: Sequence[ReplyPrompt], tokens: int) -> list[list[int]]:
     from plato2.models.generation import CachedSteps
+    from plato2.system.framework import paddle
 
     settings = Decoding(beams=BEAMS, min_tokens=tokens, max_tokens=tokens)
     generators = [np.random.default_rng(0)] * len(prompts)
@@ -59,8 +58,8 @@ def ours(model: Any, prompts: Sequence[Prompt], tokens: int) -> list[list[int]]:
     return [list(beam[0].ids) for beam in beams]
 
 
-def theirs(model: Any, prompts: Sequence[Prompt], tokens: int) -> list[list[int]]:
-    import paddle
+def theirs(model: Any, prompts: Sequence[ReplyPrompt], tokens: int) -> list[list[int]]:
+    from plato2.system.framework import paddle
 
     width = max(len(prompt.tokens) for prompt in prompts)
     inputs = np.zeros((3, len(prompts), width), np.int64)
@@ -84,10 +83,10 @@ def theirs(model: Any, prompts: Sequence[Prompt], tokens: int) -> list[list[int]
     return found[:, :tokens].tolist()
 
 
-def prompt_of(texts: Sequence[str]) -> Prompt:
+def prompt_of(texts: Sequence[str]) -> ReplyPrompt:
     context = [id for text in texts for id in (*(3 + ord(character) % (MASK - 3) for character in text), EOS)][-127:]
     count = 1 + len(context)
-    return Prompt(Tokens.of([BOS, *context]) + Tokens.of([BOS], type=1, start=count), count)
+    return ReplyPrompt(Tokens.of([BOS, *context]) + Tokens.of([BOS], type=1, start=count), count)
 
 
 def main(task_file: Path, cases: int = 8, tokens: int = 16, batch: int = 1) -> None:

@@ -5,16 +5,14 @@
 It needs the development tools, 13 GB free in SCRATCH and 8 GB of memory. Each stage is a process of its own.
 """
 
-import os
-import subprocess
 import sys
-import time
 from pathlib import Path
 from runpy import run_path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import typer
+from processes import measure
 
 from plato2.dialogue.mod import Reader
 from plato2.sample import FOLDER
@@ -53,14 +51,9 @@ def write_checkpoint(folder: Path) -> int:
     return sum(file.stat().st_size for file in (folder / "Plato").iterdir())
 
 
-def measure(stage: str, size: int, *arguments: str | Path) -> None:
-    began = time.monotonic()
-    with subprocess.Popen([sys.executable, *arguments]) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{stage} failed")
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    spent = f"{time.monotonic() - began:.0f} s, {usage.ru_utime + usage.ru_stime:.0f} CPU s"
+def run_stage(stage: str, size: int, *arguments: str | Path) -> None:
+    seconds, cpu_seconds, peak = measure([sys.executable, *arguments])
+    spent = f"{seconds:.0f} s, {cpu_seconds:.0f} CPU s"
     print(f"{stage}: {spent}, peak {peak / 1e9:.2f} GB, {peak / size:.2f} times the weights", flush=True)
 
 
@@ -69,8 +62,8 @@ def main(scratch: Path) -> None:
         folder = Path(name)
         size = write_checkpoint(folder)
         print(f"weights: {size / 1e9:.2f} GB", flush=True)
-        measure("convert", size, "-m", "plato2", "convert", folder / "Plato", folder / "converted")
-        measure("load and reply", size, "-c", REPLY, folder / "converted")
+        run_stage("convert", size, "-m", "plato2", "convert", folder / "Plato", folder / "converted")
+        run_stage("load and reply", size, "-c", REPLY, folder / "converted")
 
 
 if __name__ == "__main__":

@@ -1,65 +1,59 @@
-"""Time a warm search of a large generated library against one NumPy product, and report its memory.
+"""A warm search of a large generated library that sees: its time against one NumPy product, its memory, and how many of
+the exact first ten it finds.
 
     python tools/benchmarks/library_search.py SCRATCH.db [--entries 500000]
 
-The library is generated on the first run, and kept for the next. Run twice to see the memory of searching alone.
+The first run only generates the library, so that the second shows the memory of searching alone. Half of the queries
+are four words of an entry, and half describe a sticker's picture. The time leaves out encoding the query.
 """
 
 import argparse
-import json
 import resource
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+from generated_library import generate
+from scipy.sparse import csr_array
 
-from plato2.library import Filter, Library, words
-from plato2.library.entry import FIELDS
-from plato2.library.models import Chosen, Model, Models
-from plato2.library.store import Kind, Store
+from plato2.library import Filter, Library, word_matching
+from plato2.library.queries import Query
+from plato2.library.search import Searcher
+from plato2.library.store import pages
+from plato2.storage.tables import read_table
 
-SIZES: dict[Kind, int] = {"meaning": 384, "picture": 384, "fingerprint": 128}
-VOCABULARY = 100_000
 QUERIES = 100
-STEP = 10_000
 
 
-class Language:
-    """Made-up words, as unevenly used as real ones (Zipf's law)."""
-
-    def __init__(self) -> None:
-        random = np.random.default_rng(0)
-        syllables = np.array([first + second for first in "bcdfghjklmnprstvwz" for second in "aeiou"])
-        self._words = np.array(["".join(random.choice(syllables, 1 + len(str(n)) // 2)) for n in range(VOCABULARY)])
-        self._shares = np.cumsum(1 / np.arange(1, VOCABULARY + 1))
-
-    def sentences(self, count: int, length: int, random: np.random.Generator) -> list[str]:
-        ranks = np.searchsorted(self._shares, random.uniform(0, self._shares[-1], (count, length)))
-        return [" ".join(sentence) for sentence in self._words[ranks].tolist()]
+def query_texts(library: Library) -> list[str]:
+    table = read_table(Path(__file__).with_name("sticker_queries.tsv"), ["image", "kind", "query"])
+    described = [row.cells["query"] for row in table if row.cells["kind"].startswith("picture")]
+    rows = np.random.default_rng(2).integers(1, len(library), QUERIES // 2)
+    return [" ".join(text.split()[5:9]) for text in library._store.spellings(rows)] + described[: QUERIES // 2]
 
 
-def generate(path: Path, entries: int) -> None:
-    """Entries of 15 words with every kind of vector, written in bulk."""
-    random, language, store = np.random.default_rng(1), Language(), Store(path, create=True)
-    store.set("models", Chosen(encoder=Model(source="generated", identity="generated")).model_dump())
-    blank = dict.fromkeys((*FIELDS, "stamp", "fault"), "") | {"given": "{}", "imported": "{}"}
-    zero = dict.fromkeys(("missing", "removed", "todo", "labelled"), 0)
-    for start in range(1, entries + 1, STEP):
-        with store.transaction():
-            rows = range(start, min(start + STEP, entries + 1))
-            for row, text in zip(rows, language.sentences(len(rows), 15, random), strict=True):
-                found = {"text": text, "collection": f"pack{row % 10}"}
-                columns = {**blank, **zero, **found, "found": json.dumps(found), "spelling": text, "shown": 1}
-                columns |= {"row": row, "revision": row, "id": f"{row:016x}", "hash": f"{row:064x}", "path": f"{row}"}
-                marks = ",".join("?" * len(columns))
-                store.sql(f"INSERT INTO entries ({','.join(columns)}) VALUES ({marks})", *columns.values())
-                store.sql("INSERT INTO terms (rowid, body) VALUES (?, ?)", row, " ".join(words.terms(text)))
-            for kind, size in SIZES.items():
-                vectors = random.standard_normal((len(rows), size), np.float32) / size**0.5
-                for row, vector in zip(rows, vectors, strict=True):
-                    store.put_vector(kind, row, vector)
+def overlaps(grams: word_matching.Grams, queries: Sequence[str], spelt: Sequence[str]) -> np.ndarray:
+    """`Grams.overlaps` for many queries at once."""
+    owner, gram = word_matching._grams([*queries, *spelt])
+    weights = csr_array((grams._weights[grams._seen[gram]], (owner, gram)))
+    (own, other), power = np.split(weights.sum(axis=1), [len(queries)]), word_matching._LENGTH_POWER
+    shared = (weights[len(queries) :] @ weights[: len(queries)].sign().T).T.toarray()
+    return shared / np.outer(own ** (1 - power), other**power)
+
+
+def exact_first_ten(library: Library, queries: Sequence[Query]) -> np.ndarray:
+    """[queries, 10]: rows, from the exact score of every entry."""
+    store, rows, scores = library._store, library._rows(Filter()), []
+    grams = library._current()._statistics(store.revision).grams
+    for page in pages(rows, 10_000):
+        signals = {"words": overlaps(grams, [query.spelt for query in queries], store.spellings(page))}
+        for kind in queries[0].vectors:
+            signals[kind] = np.concatenate([query.vectors[kind] for query in queries]) @ store.vectors(kind, page).T
+        lines = ({name: values[index] for name, values in signals.items()} for index in range(len(queries)))
+        scores.append(np.stack([query.blend.scores(line) for query, line in zip(queries, lines, strict=True)]))
+    return rows[np.argpartition(np.concatenate(scores, axis=1), -10)[:, -10:]]
 
 
 def seconds(work: Callable[..., object], *arguments: object) -> float:
@@ -75,26 +69,31 @@ def main() -> None:
     parser.add_argument("--entries", type=int, default=500_000)
     options = parser.parse_args()
     if not options.library.exists():
-        generate(options.library, options.entries)
+        generate(options.library, options.entries, sees=True)
+        return
     library = Library.load(options.library)
-    queries = Language().sentences(QUERIES, 9, np.random.default_rng(2))
-    print(f"first search, loading the encoder and {len(library):,} entries: {seconds(library.search, 'hello'):.1f} s")
+    print(f"first search, loading the models and {len(library):,} entries: {seconds(library.search, 'hello'):.1f} s")
     library.duplicates(library.search("hello")[0].meme.id)
     print(f"peak memory, fingerprints too: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.2f} GB")
 
-    encoded = dict(zip(queries, library._current().models.meanings(queries), strict=True))
-    peer = np.random.default_rng(3).random((len(library), SIZES["meaning"]), np.float32)
+    texts = query_texts(library)
+    queries = dict(zip(texts, library._current().text_queries(texts), strict=True))
+    peer = np.random.default_rng(3).random((len(library), queries[texts[0]].vectors["picture"].size), np.float32)
     works: dict[str, Callable[[str], object]] = {
-        "one NumPy product": lambda query: peer @ encoded[query],
+        "one NumPy product over the pictures' vectors": lambda text: peer @ queries[text].vectors["picture"][0],
         "search": library.search,
-        "search in a collection": lambda query: library.search(query, where=Filter(collection="pack3")),
+        "search in a collection": lambda text: library.search(text, where=Filter(collection="pack3")),
     }
-    with patch.object(Models, "meanings", lambda _, texts: np.stack([encoded[text] for text in texts])):
-        times = np.array([[seconds(work, query) for work in works.values()] for query in queries[:1] + queries])[1:]
+    with patch.object(Searcher, "text_queries", lambda _, texts: map(queries.get, texts)):
+        times = np.array([[seconds(work, text) for work in works.values()] for text in texts[:1] + texts])[1:]
+        found = [[library._store.row(hit.meme.id) for hit in hits] for hits in library.search(list(queries))]
     for name, column in zip(works, times.T, strict=True):
         low, ratio, high = np.percentile(times[:, 0] / column, [5, 50, 95])
         median, p95 = np.percentile(column * 1000, [50, 95])
         print(f"{name}: median {median:.1f} ms, p95 {p95:.1f} ms; {ratio:.2f}× the product ({low:.2f}–{high:.2f})")
+    shares = np.mean(list(map(np.isin, exact_first_ten(library, list(queries.values())), found)), axis=1)
+    by_words, by_picture = map(np.mean, np.split(shares, [QUERIES // 2]))
+    print(f"of the exact first ten: {shares.mean():.1%}; by words {by_words:.1%}, by picture {by_picture:.1%}")
 
 
 if __name__ == "__main__":

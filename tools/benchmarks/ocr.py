@@ -17,11 +17,11 @@ import numpy as np
 import typer
 from PIL import Image
 
-from plato2.config import read_yaml
-from plato2.files import read_json_lines
 from plato2.memes.images import find_images
 from plato2.memes.ocr import Ocr
-from plato2.runtime import threads
+from plato2.storage.files import read_json_lines
+from plato2.storage.yaml_files import read_yaml
+from plato2.system.runtime import threads
 
 Reader = Callable[[Path], str]
 

@@ -1,6 +1,6 @@
 """The PyTorch side of speed.py, which starts it in the peers' own environment.
 
-Each line on standard input names a job and its texts, and is answered with its seconds and this process's peak memory.
+Each line on standard input names a job and its texts. The answer is its processor seconds and the peak memory.
 """
 
 import json
@@ -21,7 +21,7 @@ def main(backbone: str, threads: int) -> None:
     model.eval()  # no dropout, as on our side
     for line in sys.stdin:
         job, examples = json.loads(line)
-        started = time.perf_counter()
+        started = time.process_time()
         if job == "rank":
             encoder.rank(*examples[0], show_progress_bar=False)
         else:
@@ -32,7 +32,7 @@ def main(backbone: str, threads: int) -> None:
             optimizer.step()
             optimizer.zero_grad()
         print(
-            json.dumps([time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss]), flush=True
+            json.dumps([time.process_time() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss]), flush=True
         )
 
 

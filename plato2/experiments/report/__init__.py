@@ -8,24 +8,34 @@ from pathlib import Path
 import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescape
 
-from plato2.experiments.plan import Plan, by_reason
-from plato2.experiments.report.dialogue import dialogue_sections
-from plato2.experiments.report.images import image_sections
+from plato2.errors import UserError
+from plato2.experiments.plan import RUNS, VARIANTS, Plan, by_reason
+from plato2.experiments.report.ablations import own_sections
+from plato2.experiments.report.dialogue_tasks import dialogue_sections
+from plato2.experiments.report.image_tasks import image_sections
+from plato2.experiments.report.ratings import RATINGS, ratings_section
 from plato2.experiments.report.results import Finished, Seeds, read_results
 from plato2.experiments.run import is_finished
-from plato2.files import write_text
+from plato2.storage.files import write_text
 
 
 def write_report(plan: Plan, failed: Mapping[str, str]) -> None:
     """Of every finished run in the plan's folder, be it from this command or an earlier one."""
     results, left_out = read_results(plan.data, plan.out)
     runs = [run for seeds in results.values() for run in seeds.runs]
+    sections = [*dialogue_sections(results), *image_sections(results), *own_sections(results)]
+    missing = _missing(plan, results, failed, left_out)
+    if (plan.out / RATINGS).exists():
+        try:
+            sections.insert(int("task1" in results), ratings_section(plan.out / RATINGS))
+        except UserError as error:
+            missing.append(("human ratings", f"{error}; write it again with `plato2 rate score`"))
     values = {
         "profile": plan.profile,
         "data": plan.data.resolve().name,
-        "sections": [*dialogue_sections(results), *image_sections(results)],
+        "sections": sections,
         "failed": failed,
-        "missing": _missing(plan, results, failed, left_out),
+        "missing": missing,
         "notes": plan.notes if "task2-unseen" in results else [],
         "runs": runs,
         "several_seeds": len(runs) > len(results),
@@ -62,8 +72,9 @@ def _missing(
     waiting = [run.folder.name for run in plan.runs if not is_finished(run.folder) and run.folder.name not in failed]
     reasons |= dict.fromkeys(waiting, "not finished yet")
     reasons |= {name: f"finished but left out, as {reason}" for name, reason in left_out.items()}
-    if "task2-unseen" in results and "task2" not in results:
-        reasons["task2-unseen"] = "finished, but its table also needs task2"
+    for name, (task, _) in RUNS.items():
+        if name in results and task not in results and task != "task3" and name not in VARIANTS:
+            reasons[name] = f"finished, but its table also needs {task}"
     return by_reason(reasons)
 
 

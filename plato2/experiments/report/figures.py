@@ -11,9 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from plato2.dialogue.mod import Case, Reader
-from plato2.experiments.report.parts import Retrieval, Shown
+from plato2.experiments.report.parts import ExampleRetrieval, Shown
 from plato2.experiments.report.results import Seeds
-from plato2.memes.catalogue import Catalogue, list_mod_memes
+from plato2.memes.catalogue import Catalogue
 from plato2.memes.images import BrokenImage, picture
 from plato2.memes.meme import Meme
 
@@ -48,12 +48,12 @@ def draw_curves(named: Sequence[Seeds]) -> str | None:
     return _data_url("image/svg+xml", drawn)
 
 
-def retrievals(seeds: Seeds) -> dict[str, list[Retrieval]]:
+def retrievals(seeds: Seeds) -> dict[str, list[ExampleRetrieval]]:
     """The first seed's right and wrong answers to the first task file: evenly spaced, not picked for their looks."""
     for stem in seeds.scored("R10@1"):
-        if submissions := seeds.submissions(stem):
-            memes, submission = list_mod_memes(seeds.data), submissions[0]
-            cases, right = Reader(memes).cases(seeds.data / f"{stem}.json", 2), submission.ranks() == 1
+        if (submissions := seeds.submissions(stem)) and seeds.summary.mod and (memes := seeds.summary.mod.memes(2)):
+            submission = submissions[0]
+            cases, right = Reader(memes).cases(seeds.task_files[stem], 2), submission.ranks() == 1
             kinds = {f"Right on {stem}": np.flatnonzero(right), f"Wrong on {stem}": np.flatnonzero(~right)}
             return {
                 heading: [
@@ -66,7 +66,7 @@ def retrievals(seeds: Seeds) -> dict[str, list[Retrieval]]:
     return {}
 
 
-def _retrieval(number: int, case: Case, order: Sequence[str], memes: Catalogue) -> Retrieval:
+def _retrieval(number: int, case: Case, order: Sequence[str], memes: Catalogue) -> ExampleRetrieval:
     ranked = enumerate((memes.find(id, f"case {number}") for id in order), 1)
     shown = [
         Shown(meme.title or meme.id, _thumbnail(meme), rank, meme.id == case.answer)
@@ -76,7 +76,7 @@ def _retrieval(number: int, case: Case, order: Sequence[str], memes: Catalogue) 
     *earlier, last = case.history[-_TURNS:]
     texts = [f"{turn.text} [{turn.meme.title}]" if turn.meme else turn.text for turn in earlier] + [last.text]
     speakers = ["B" if turn.speaker == last.speaker else "A" for turn in (*earlier, last)]
-    return Retrieval(number, list(zip(speakers, texts, strict=True)), shown)
+    return ExampleRetrieval(number, list(zip(speakers, texts, strict=True)), shown)
 
 
 def _thumbnail(meme: Meme) -> str | None:

@@ -59,7 +59,7 @@ class Shown(NamedTuple):
     sent: bool
 
 
-class Retrieval(NamedTuple):
+class ExampleRetrieval(NamedTuple):
     case: int
     turns: list[tuple[str, str]]  # speaker and text
     memes: list[Shown]
@@ -72,4 +72,5 @@ class Section:
     tables: list[Table]
     curves: str | None = None  # a data URL
     confusion: Confusion | None = None
-    retrievals: dict[str, list[Retrieval]] = field(default_factory=dict)  # by heading
+    retrievals: dict[str, list[ExampleRetrieval]] = field(default_factory=dict)  # by heading
+    has_headline: bool = True  # whether its first figure also stands at the top of the page

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 from plato2.experiments.report.parts import Estimate, Group, Row
 from plato2.experiments.report.results import Seeds
-from plato2.experiments.survey import Survey
 
 Figures = Mapping[str, Sequence[float]]  # by row, in the order of the columns
 
@@ -30,6 +29,12 @@ TASK3: Figures = {
     "Best other team, easy": (58.3,),
     "Best other team, hard": (29.7,),
 }
+RATINGS: Figures = {
+    "Easy test": (3.69,),
+    "Hard test": (3.72,),
+    "Best other team, easy": (3.74,),
+    "Best other team, hard": (3.68,),
+}
 UNSEEN: Figures = {"Trained with them": (50.4, 85.0, 93.6, 68.9), "Trained without": (43.6, 73.3, 88.0, 62.1)}
 EMOTION_ABLATION: Figures = {"Base": (62.7, 83.8, 90.3), "+ EF": (64.9, 84.1, 90.8), "+ EF + EDP": (65.3, 84.4, 90.8)}
 
@@ -51,12 +56,20 @@ _METHOD: dict[str, dict[str, object]] = {
     "recognition": {"descriptor": "paddle/resnet152", "classifier": "linear_svm", "ocr": False},
     "search": {"descriptor": "paddle/resnet152", "method": "triplet"},
 }
+# Settings that a run may lack, each with the value that keeps to the papers.
+_ADDED: dict[str, object] = {
+    "recipe": None,
+    "context_memes": False,
+    "meme_input": "text",
+    "hard_negatives": 0,
+    "blend": 0,
+}
 
 
 def dialogue_group(figures: Figures, columns: Sequence[str], seeds: Seeds, on_test: bool = False) -> Group:
     run, differences = seeds.first, []
-    survey = Survey(seeds.data, run.settings["language"])
-    if survey.lack("task1") or len(survey.dialogues) != _DIALOGUES:
+    summary = seeds.summary
+    if summary.lack("task1") or len(summary.dialogues) != _DIALOGUES:
         differences.append(f"the data is not MOD's {_DIALOGUES:,} training dialogues")
     elif on_test and not any("test" in stem for stem in seeds.scored(columns[0])):
         differences.append("no test file here has answers")
@@ -66,6 +79,10 @@ def dialogue_group(figures: Figures, columns: Sequence[str], seeds: Seeds, on_te
     if (run.settings["train"]["epochs"], run.settings["train"]["max_steps"]) != (5, None):
         differences.append("training was not five epochs long")
     return _group("Lu et al. (2022)", figures, columns, differences + _other_method(seeds))
+
+
+def ratings_group() -> Group:
+    return _group("Lu et al. (2022)", RATINGS, ["score"], ["other people rated them"])
 
 
 def image_group(figures: Figures, columns: Sequence[str], seeds: Seeds) -> Group:
@@ -78,6 +95,7 @@ def image_group(figures: Figures, columns: Sequence[str], seeds: Seeds) -> Group
 def _other_method(seeds: Seeds) -> list[str]:
     settings = seeds.first.settings
     changed = [key for key, value in _METHOD.get(settings["task"], {}).items() if settings.get(key) != value]
+    changed += [key for key, value in _ADDED.items() if settings.get(key, value) != value]
     return [f"the method differs in {', '.join(changed)}"] if changed else []
 
 

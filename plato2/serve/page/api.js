@@ -1,24 +1,48 @@
-// Calls to the server. A failure is an Error whose message can be shown as it is.
+// Calls to the server.
+
+import { awaited, checkServer, urlOf } from "./connection.js";
+import { t } from "./language.js";
+
+const TIMEOUT_MS = 60_000;
+const PROXY_FAILURES = [502, 504];
 
 /** Fires "change" after the page has added, corrected or removed a meme. */
 export const library = new EventTarget();
 export const changed = () => library.dispatchEvent(new Event("change"));
 
-export async function call(method, path, { query = {}, json, file, signal } = {}) {
-  const url = new URL(path, location.origin);
-  url.search = new URLSearchParams(Object.entries(query).filter(([, value]) => value !== ""));
-  const request = { method, signal };
+export const memePath = (id) => `v1/memes/${encodeURIComponent(id)}`;
+
+/** A failure is an Error whose message can be shown as it is. Its `status` is 0 if the server did not answer. */
+export async function call(method, path, { query, json, file, signal, lengthy = Boolean(file) } = {}) {
+  const signals = [signal, !lengthy && AbortSignal.timeout(TIMEOUT_MS)].filter(Boolean);
+  // No other site can send this header, so it shows that a write is the page's own, whatever a proxy rewrites.
+  const request = { method, signal: AbortSignal.any(signals), headers: { "X-Requested-With": "plato2" } };
   if (json) {
     request.body = JSON.stringify(json);
-    request.headers = { "Content-Type": "application/json" };
+    request.headers["Content-Type"] = "application/json";
   } else if (file) {
     request.body = new FormData();
     request.body.append("file", file);
   }
-  const response = await fetch(url, request).catch(() => {
-    throw new Error("The server does not answer. Is plato2 serve still running?");
-  });
-  if (response.ok) return response.status === 204 ? null : response.json();
-  const problem = await response.json().catch(() => ({}));
-  throw new Error(problem.detail ?? `The server answered with status ${response.status}.`);
+  const answer = fetch(urlOf(path, query), request).then(async (response) => [response.status, await response.text()]);
+  const [status, body] = await awaited(answer, lengthy).catch(() => [0]);
+  signal?.throwIfAborted();
+  if (!status || PROXY_FAILURES.includes(status)) {
+    checkServer();
+    throw failure(0, t("The server does not answer. Is plato2 serve still running?"));
+  }
+  if (status === 401) throw failure(status, t("The server refused the token. Reload the page to sign in again."));
+  if (status >= 400)
+    throw failure(status, detailOf(body) ?? t("The server answered with status {status}.", { status }));
+  return body ? JSON.parse(body) : null;
+}
+
+const failure = (status, message) => Object.assign(new Error(message), { status });
+
+function detailOf(body) {
+  try {
+    return JSON.parse(body).detail;
+  } catch {
+    return undefined; // a proxy's own page
+  }
 }

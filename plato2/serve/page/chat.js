@@ -1,69 +1,77 @@
 // The conversation. It lives in this page alone: each request carries the latest messages.
 
 import { call } from "./api.js";
-import { $, composing, make, nameOf, picture, showState } from "./dom.js";
+import { answerTo } from "./chat-answer.js";
+import { requestOptions } from "./chat-settings.js";
+import { $, composing, make, showState } from "./dom.js";
+import { percent, t } from "./language.js";
+import { overview } from "./overview.js";
 
 const HISTORY = 40;
 
 const log = $("#log");
-let messages, replies;
-
-export function configureChat({ models, send_rate }) {
-  if (replies === undefined) $("#rate").value = send_rate;
-  replies = models.includes("responder");
-  showRate();
-}
-
-function showRate() {
-  $("#rate-shown").value = `${Math.round($("#rate").value * 100)}%`;
-}
+let conversation;
 
 function restart() {
-  messages = [];
+  conversation = { messages: [], asked: 0, sent: 0 };
   log.replaceChildren(make("div", { className: "state" }));
-  showState(log.firstChild, "Try a conversation", "Each message gets the meme that fits, or the reason for none.");
+  showState(
+    log.firstChild,
+    t("Try a conversation"),
+    t("Each message gets the meme that fits, or the reason for none."),
+  );
+  showRateReached();
 }
 
-function answerOf({ reply, send, reason, emotion, results }) {
-  const others = results.slice(send ? 1 : 0, send ? 5 : 4).map((meme) => Object.assign(picture(meme), { title: nameOf(meme) }));
-  return [
-    reply && make("p", { className: "bubble" }, reply),
-    make(
-      "div",
-      { className: "choice" },
-      send && Object.assign(picture(results[0]), { className: "chosen" }),
-      make(
-        "div",
-        {},
-        send ? make("strong", {}, nameOf(results[0])) : make("span", { className: "hint" }, `Nothing sent: ${reason}.`),
-        emotion && make("span", { className: "emotion" }, emotion),
-        others.length && make("small", {}, send ? "Runners-up" : "Nearest"),
-        others.length && make("div", { className: "runners-up" }, ...others),
-      ),
-    ),
-  ].filter(Boolean);
+function showRateReached() {
+  const { asked, sent } = conversation;
+  $("#rate-reached").textContent = asked
+    ? t("Sent {sent} of {asked} ({rate})", { sent, asked, rate: percent(sent / asked) })
+    : "";
 }
 
-async function say(text) {
-  const conversation = messages; // New chat may replace them meanwhile
-  const said = { role: "user", content: text };
-  const answer = make("div", { className: "answer", ariaBusy: "true" }, make("p", { className: "bubble hint" }, "Thinking…"));
-  log.querySelector(".state")?.remove();
-  log.append(make("p", { className: "bubble own" }, text), answer);
+/** Asks the server, and adds the turn to the conversation. `speaker` is "user", "assistant" or "intent". */
+async function takeTurn(within, speaker, text) {
+  const intent = speaker === "intent" ? text : undefined;
+  const said = intent ? [] : [{ role: speaker, content: text }];
+  const path = speaker === "user" && overview?.models.includes("responder") ? "v1/chat" : "v1/suggest";
+  const request = structuredClone({
+    messages: [...within.messages, ...said].slice(-HISTORY),
+    intent,
+    ...requestOptions(),
+  });
+  const response = await call("POST", path, { json: request });
+
+  const reply = response.reply ? [{ role: "assistant", content: response.reply }] : [];
+  // The meme goes with the bot's own words, or else in a message by itself.
+  const carrier = reply[0] ?? (speaker === "assistant" ? said[0] : { role: "assistant", content: "" });
+  const attach = (meme) => Object.assign(carrier, { meme: meme.id, emotion: response.emotion ?? undefined });
+  const suited = structuredClone([...request.messages, ...(intent ? [{ role: "assistant", content: intent }] : reply)]);
+  within.messages.push(...new Set([...said, ...reply, ...(response.send ? [attach(response.results[0])] : [])]));
+  if (!intent) {
+    within.asked += 1;
+    within.sent += Number(response.send);
+  }
+  return { path, request, response, suited, attach };
+}
+
+async function say(speaker, text) {
+  const caption = speaker === "intent" && make("small", {}, t("Intent"));
+  const said = make("p", { className: `bubble ${speaker}` }, caption, text);
+  const answer = make(
+    "div",
+    { className: "answer", ariaBusy: "true" },
+    make("p", { className: "hint" }, t("Thinking…")),
+  );
+  for (const stale of log.querySelectorAll(".state, .unsent")) stale.remove();
+  log.append(said, answer);
   log.scrollTop = log.scrollHeight;
-  const json = {
-    messages: [...conversation, said].slice(-HISTORY),
-    send_rate: Number($("#rate").value),
-    collection: $("#chat-collection").value || null,
-  };
   try {
-    const response = await call("POST", replies ? "/v1/chat" : "/v1/suggest", { json });
-    const meme = response.send ? response.results[0].id : null;
-    conversation.push(said);
-    if (meme || response.reply) conversation.push({ role: "assistant", content: response.reply, meme, emotion: response.emotion });
-    answer.replaceChildren(...answerOf(response));
+    answer.replaceChildren(...answerTo(await takeTurn(conversation, speaker, text)));
+    showRateReached();
   } catch (error) {
-    answer.replaceChildren(make("p", { className: "bubble error", role: "alert" }, error.message));
+    answer.replaceChildren(make("p", { className: "error", role: "alert" }, error.message));
+    for (const part of [said, answer]) part.classList.add("unsent");
     $("#message").value ||= text;
   }
   answer.ariaBusy = "false";
@@ -75,11 +83,10 @@ $("#say").onsubmit = (event) => {
   const text = $("#message").value.trim();
   if (!text || log.lastChild.ariaBusy === "true") return;
   $("#message").value = "";
-  say(text);
+  say($("#say").elements.speaker.value, text);
 };
 $("#message").onkeydown = (event) => {
   if (event.key === "Enter" && composing(event)) event.preventDefault();
 };
-$("#rate").oninput = showRate;
 $("#restart").onclick = restart;
 restart();

@@ -1,6 +1,9 @@
 // Building the page. Strings only ever become text nodes and properties, never markup.
 
+import { t } from "./language.js";
+
 export const $ = (selector) => document.querySelector(selector);
+export const $$ = (selector) => [...document.querySelectorAll(selector)];
 
 export function make(tag, properties = {}, ...children) {
   const element = Object.assign(document.createElement(tag), properties);
@@ -8,37 +11,42 @@ export function make(tag, properties = {}, ...children) {
   return element;
 }
 
-export const nameOf = (meme) => meme.title || meme.text || meme.description || "Untitled";
-
-export const picture = (meme) => make("img", { src: meme.url, alt: nameOf(meme), loading: "lazy" });
-
-export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+/** A button that shows one of base.css's icons. */
+export const iconButton = (icon, name, onclick) =>
+  make("button", { type: "button", className: `icon ${icon}`, ariaLabel: name, title: name, onclick });
 
 /** Fills a place that stands in for content, or hides it when given no heading. */
-export function showState(place, heading, detail, retry) {
-  place.hidden = !heading;
-  place.role = retry ? "alert" : "status";
-  place.replaceChildren(make("h2", {}, heading), make("p", {}, detail));
-  if (retry) place.append(make("button", { onclick: () => retry() }, "Try again"));
+export function showState(place, heading, detail, action) {
+  keepingFocus(() => {
+    place.hidden = !heading;
+    place.role = "status";
+    place.replaceChildren(make("h2", {}, heading), make("p", {}, detail));
+    if (action) place.append(make("button", { onclick: () => action.run() }, action.name));
+  });
 }
 
-export function offer(select, values) {
-  const chosen = select.value;
-  const options = Object.entries(values).slice(0, 200).map(([value, count]) => new Option(`${value} (${count})`, value));
-  if (chosen && !options.some((option) => option.value === chosen)) options.push(new Option(chosen));
-  select.replaceChildren(new Option(`Any ${select.name}`, ""), ...options);
-  select.value = chosen;
-  select.hidden = !options.length;
+export function showFailure(place, error, retry) {
+  showState(place, t("That did not work"), error.message, { name: t("Try again"), run: retry });
+  place.role = "alert";
 }
 
-/** An error stays until it is dismissed. */
-export function notify(text, { error = false, lasting = error } = {}) {
-  const notice = make("p", { className: error ? "notice failed" : "notice" }, text);
-  if (error) notice.append(make("button", { className: "quiet", onclick: () => notice.remove() }, "Dismiss"));
-  if (!lasting) setTimeout(() => notice.remove(), 4000);
-  $("#notices").append(notice);
-  return notice;
+/** Makes a change that may hide or remove the focused control. The focus then goes to the nearest thing in view. */
+export function keepingFocus(change) {
+  const focused = document.activeElement;
+  change();
+  if (!focused.checkVisibility()) focusView();
+}
+
+export function focusView() {
+  const places = ["dialog[open] .close", ".card[tabindex='0']", `#${document.body.dataset.view}`];
+  places
+    .map($)
+    .find((place) => place?.checkVisibility())
+    ?.focus({ preventScroll: true });
 }
 
 /** Safari reports the key that confirms an input method's choice only by this code. */
 export const composing = (event) => event.isComposing || event.keyCode === 229;
+
+/** Whether a key or a paste is meant for a field, and so is no shortcut. */
+export const inField = (event) => event.target.matches("textarea, select, input:not([type=checkbox], [type=radio])");

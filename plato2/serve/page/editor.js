@@ -1,47 +1,80 @@
-// Correcting or removing one meme.
+// Correcting one meme, without undoing what someone else has corrected meanwhile.
 
-import { call, changed } from "./api.js";
-import { $, composing, nameOf, notify } from "./dom.js";
+import { leave } from "./address.js";
+import { call, changed, memePath } from "./api.js";
+import { splitTags } from "./changes.js";
+import { $ } from "./dom.js";
+import { t } from "./language.js";
+import { notify } from "./notices.js";
+import { labelOptions } from "./overview.js";
+import { nameOf } from "./pictures.js";
 
-const dialog = $("#editor");
-const form = $("#editor form");
-let meme, before;
+const form = $("#editor");
 
-export function edit(chosen) {
-  meme = chosen;
-  const labels = new Set(["", "meme", "sticker", "non-meme", meme.label]);
-  form.elements.label.replaceChildren(...[...labels].map((label) => new Option(label || "none", label)));
+/** `{ meme, before, saving }`. A save can outlast its form, and must then leave the next one alone. */
+let current = null;
+
+export function startEditing(meme) {
+  form.elements.label.replaceChildren(...labelOptions(meme.label));
   for (const field of form.querySelectorAll("[name]")) field.value = [meme[field.name]].flat().join(", ");
-  before = new FormData(form);
-  $("#original").href = $("#original img").src = meme.url;
+  current = { meme, before: new FormData(form), saving: false };
+  form.ariaBusy = "false";
   $("#editor-error").textContent = "";
-  dialog.showModal();
+  form.elements.title.focus();
 }
 
-async function write(method, json, done) {
-  if (form.ariaBusy === "true") return;
-  form.ariaBusy = "true";
+export const stopEditing = () => (current = null);
+
+/** Only what was changed, as a correction outlives any later reading of the image. */
+function corrections({ meme, before }) {
+  const { tags, ...fields } = Object.fromEntries(
+    [...new FormData(form)].filter(([name, value]) => value !== before.get(name)),
+  );
+  const expected = Object.fromEntries(Object.keys(fields).map((name) => [name, meme[name]]));
+  if (tags === undefined) return { ...fields, expected };
+  // Tags are added and removed one by one, so those that another tab has added stay.
+  const [had, wanted] = [splitTags(before.get("tags")), splitTags(tags)];
+  const add_tags = wanted.filter((tag) => !had.includes(tag));
+  return { ...fields, expected, add_tags, remove_tags: had.filter((tag) => !wanted.includes(tag)) };
+}
+
+/** Says what a field holds now. The next save then replaces that. */
+async function explainConflict(edit, expected) {
+  edit.meme = await call("GET", memePath(edit.meme.id));
+  const values = Object.keys(expected)
+    .filter((name) => edit.meme[name] !== expected[name])
+    .map((name) => edit.meme[name]);
+  return t("Meanwhile this was changed elsewhere, to “{value}”. Save again to replace that.", {
+    value: values.join(" · "),
+  });
+}
+
+async function save(edit) {
+  const json = corrections(edit);
   try {
-    await call(method, `/v1/memes/${meme.id}`, { json });
-    dialog.close();
-    notify(done);
+    const saved = await call("PATCH", memePath(edit.meme.id), { json });
+    notify(t("Saved “{name}”", { name: nameOf(saved).slice(0, 60) }));
+    if (edit === current) leave("edit");
     changed();
   } catch (error) {
-    $("#editor-error").textContent = error.message;
+    let cause = error.message;
+    if (error.status === 409 && edit === current) cause = await explainConflict(edit, json.expected).catch(() => cause);
+    if (edit === current) $("#editor-error").textContent = cause;
+    else
+      notify(t("“{name}” was not saved. {cause}", { name: nameOf(edit.meme).slice(0, 60), cause }), {
+        topic: "unsaved",
+        failed: true,
+      });
   }
-  form.ariaBusy = "false";
 }
 
-form.onsubmit = (event) => {
+form.onsubmit = async (event) => {
   event.preventDefault();
-  // Only what was changed, as a correction outlives any later reading of the image.
-  const corrections = [...new FormData(form)].filter(([name, value]) => value !== before.get(name));
-  write("PATCH", Object.fromEntries(corrections), "Saved");
+  const edit = current;
+  if (edit.saving) return;
+  form.ariaBusy = edit.saving = true;
+  await save(edit);
+  edit.saving = false;
+  if (edit === current) form.ariaBusy = false;
 };
-dialog.onkeydown = (event) => {
-  if (composing(event) && ["Enter", "Escape"].includes(event.key)) event.preventDefault();
-};
-$("#cancel").onclick = () => dialog.close();
-$("#remove").onclick = () => {
-  if (confirm(`Remove “${nameOf(meme).slice(0, 60)}” from the library? Its file stays.`)) write("DELETE", null, "Removed");
-};
+$("#cancel").onclick = () => leave("edit");

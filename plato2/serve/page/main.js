@@ -1,36 +1,34 @@
-// Switching between the views, and telling them what the library holds.
+// Starts each part of the page, and switches between the views.
 
-import { call, library } from "./api.js";
-import { configureChat } from "./chat.js";
-import { $, notify, offer } from "./dom.js";
-import { startLabelling, stopLabelling } from "./labelling.js";
+import { address, go, linkTo, watch } from "./address.js";
+import { $, $$, keepingFocus } from "./dom.js";
+import { loadOverview } from "./overview.js";
+import "./bulk-editor.js";
+import "./chat.js";
+import "./gallery.js";
+import "./labelling.js";
+import "./search.js";
+import "./selection.js";
 import "./upload.js";
+import "./viewer.js";
 
-function route() {
-  const view = ["#label", "#chat"].includes(location.hash) ? location.hash.slice(1) : "gallery";
-  if (document.body.dataset.view === "label") stopLabelling();
-  document.body.dataset.view = view;
-  for (const link of document.querySelectorAll("header a")) link.ariaCurrent = link.hash === `#${view}` ? "page" : null;
-  if (view === "label") startLabelling();
-  if (view === "chat") $("#message").focus();
+const links = $$("header nav a");
+
+for (const link of links) {
+  const { view } = link.dataset;
+  // Each view finds the address as it left it, also in a new tab.
+  link.onpointerdown = link.onfocus = () => (link.href = linkTo({ view }));
+  link.onclick = (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    go({ view });
+    if (view === "chat") $("#message").focus();
+  };
 }
 
-async function survey() {
-  try {
-    const overview = await call("GET", "/v1/library");
-    for (const select of document.querySelectorAll("main select")) offer(select, overview.facets[select.name]);
-    configureChat(overview);
-  } catch (error) {
-    notify(error.message, { error: true });
-  }
-}
-
-document.addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target.closest("input, textarea, dialog") || !$("#query").offsetParent) return;
-  event.preventDefault();
-  $("#query").focus();
+watch(["view"], () => {
+  keepingFocus(() => (document.body.dataset.view = address.view));
+  for (const link of links) link.ariaCurrent = link.dataset.view === address.view ? "page" : null;
 });
-window.onhashchange = route;
-library.addEventListener("change", survey);
-route();
-survey();
+watch(["q"], () => (document.title = address.q ? `${address.q} · plato2` : "plato2"));
+loadOverview();

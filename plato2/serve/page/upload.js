@@ -1,27 +1,55 @@
-// Adding images: chosen, dropped or pasted.
+// Adding images and packs: chosen, dropped or pasted. An upload never changes what is on view.
 
+import { address, enter, go } from "./address.js";
 import { call, changed } from "./api.js";
-import { $, counted, notify } from "./dom.js";
-import { showAdded } from "./gallery.js";
+import { $, inField } from "./dom.js";
+import { t } from "./language.js";
+import { examples } from "./listings.js";
+import { notify } from "./notices.js";
+import { EVERYTHING, searchByImage } from "./search.js";
+
+const FAILURES_LISTED = 5;
+
+const waiting = [];
 
 async function upload(files) {
-  if (!files.length) return;
-  const ids = new Set();
-  const progress = notify("", { lasting: true });
-  for (const [index, file] of files.entries()) {
-    progress.textContent = `Reading ${index + 1} of ${files.length}…`;
+  const running = waiting.length > 0;
+  waiting.push(...files);
+  if (running || !waiting.length) return;
+  const [kept, failures] = [[], []];
+  for (const [index, file] of waiting.entries()) {
+    notify(t("Reading {number} of {count}…", { number: index + 1, count: waiting.length }), {
+      topic: "upload",
+      lasting: true,
+    });
     try {
-      ids.add((await call("POST", "/v1/memes", { file })).id);
+      const { results, skipped } = await call("POST", "v1/memes", { file });
+      kept.push(...results);
+      failures.push(...skipped.map(({ file_name, detail }) => `${file_name}: ${detail}`));
     } catch (error) {
-      notify(`${file.name}: ${error.message.replace(/^file: /, "")}`, { error: true });
+      failures.push(`${file.name}: ${error.message.replace(/^file: /, "")}`);
     }
   }
-  progress.remove();
-  if (!ids.size) return;
-  notify(`Added ${counted(ids.size, "image")}`);
-  location.hash = "gallery";
-  showAdded([...ids]);
-  changed();
+  waiting.length = 0;
+  report(kept, failures);
+  if (kept.length) changed();
+}
+
+function report(kept, failures) {
+  const counted = (outcome) => ({ count: kept.filter((meme) => meme.outcome === outcome).length });
+  const [added, restored, known] = ["new", "restored", "known"].map(counted);
+  const summary = [
+    added.count && t("Added {count} image(s)", added),
+    restored.count && t("Restored {count} image(s)", restored),
+    known.count && t("{count} image(s) already in the library", known),
+    failures.length && t("{count} file(s) could not be added", { count: failures.length }),
+  ];
+  const lines = [summary.filter(Boolean).join(" · "), ...failures.slice(0, FAILURES_LISTED)];
+  if (failures.length > FAILURES_LISTED) lines.push("…");
+  let run;
+  if (kept.length === 1) run = () => enter("open", kept[0].id);
+  else if (added.count) run = () => go({ ...EVERYTHING, view: "gallery", open: "", edit: "" });
+  notify(lines.join("\n"), { topic: "upload", failed: failures.length > 0, action: run && { name: t("Show"), run } });
 }
 
 $("#add").onclick = () => $("#add-files").click();
@@ -29,15 +57,17 @@ $("#add-files").onchange = ({ target }) => {
   upload([...target.files]);
   target.value = "";
 };
+$("#add-example").onclick = () => upload([examples.get(address.example)]);
 
 const hasFiles = (event) => event.dataTransfer.types.includes("Files");
-document.ondragstart = (event) => event.target.tagName !== "IMG"; // the page's own images are no upload
 document.ondragover = (event) => {
   if (!hasFiles(event)) return;
   event.preventDefault();
   $("#drop").hidden = false;
 };
-$("#drop").ondragleave = () => ($("#drop").hidden = true);
+document.ondragleave = (event) => {
+  if (!event.relatedTarget) $("#drop").hidden = true;
+};
 document.ondrop = (event) => {
   $("#drop").hidden = true;
   if (!hasFiles(event)) return;
@@ -45,5 +75,11 @@ document.ondrop = (event) => {
   upload([...event.dataTransfer.files]);
 };
 document.onpaste = (event) => {
-  if (!event.target.closest("input, textarea")) upload([...event.clipboardData.files]);
+  const { files, types } = event.clipboardData;
+  // Word processors copy a picture of the text along with it.
+  const isText = inField(event) && types.includes("text/plain") && types.includes("text/html");
+  if (!files.length || isText) return;
+  event.preventDefault();
+  if (event.target === $("#query") && files.length === 1) searchByImage(files[0]);
+  else upload([...files]);
 };

@@ -1,0 +1,39 @@
+"""Pretrained models exported to ONNX at their first use, as ONNX Runtime starts in a fraction of Paddle's time."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock
+
+from plato2.errors import UserError
+from plato2.system.runtime import cache_folder
+
+log = logging.getLogger(__name__)
+
+
+class CannotExport(UserError):
+    """This machine cannot export this model, which still runs on Paddle."""
+
+
+def export_folder(identity: str) -> Path:
+    return cache_folder() / "encoders" / hashlib.sha256(identity.encode()).hexdigest()[:16]
+
+
+def cached_export(identity: str, source: str | Path, write: Callable[[Path], None]) -> Path | None:
+    """The folder that `write` has made for this identity, now or earlier. Nothing where export is impossible."""
+    folder = export_folder(identity)
+    if not folder.exists():
+        try:
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(folder.with_suffix(".lock")):
+                if not folder.exists():
+                    log.info("Preparing %s, once", source)
+                    write(folder)
+        except OSError as error:
+            raise UserError(f"{folder.parent}: {error.strerror}; set PLATO2_CACHE to a folder with room") from None
+        except CannotExport as error:
+            log.info("%s runs on Paddle, which is slower: %s", source, error)
+            return None
+    return folder

@@ -1,0 +1,68 @@
+"""An exported network, on ONNX Runtime."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from typing_extensions import Unpack
+
+from plato2.errors import UserError
+from plato2.system.runtime import cache_folder, threads
+from plato2.text.packing import Pack
+
+# The word embeddings, most of a multilingual model, stay out of the graph, whose `ids` input takes their rows. They are
+# mapped and not read, so they cost neither time at start-up nor memory.
+WORDS = "words.npy"
+TOWER_INPUT = "rows"
+
+Example = tuple[Pack, Unpack[tuple[np.ndarray, ...]]]  # one call's arguments
+
+
+def input_names(extra: int) -> list[str]:
+    return [*Pack._fields, *(f"array_{index}" for index in range(extra))]
+
+
+def open_session(model: Path | bytes, thread_count: int | None = None) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = thread_count or threads()
+    options.log_severity_level = 4  # faults come as exceptions
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+@contextmanager
+def reading_export(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # the library's errors have no narrower class in common
+        cure = "remove that folder" if cache_folder() in folder.parents else "export the model again"
+        raise UserError(f"{folder}: damaged ({error}); {cure}") from None
+
+
+def mapped_words(folder: Path) -> np.ndarray:
+    with reading_export(folder):
+        return np.load(folder / WORDS, mmap_mode="r", allow_pickle=False)
+
+
+class OnnxTower:
+    """A network from one array to one array. Threads may call it at once."""
+
+    def __init__(self, path: Path, thread_count: int | None = None) -> None:
+        with reading_export(path.parent):
+            self._session = open_session(path, thread_count)
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        return self._session.run(None, {TOWER_INPUT: rows})[0]
+
+
+class OnnxNetwork:
+    def __init__(self, path: Path) -> None:
+        self._words = mapped_words(path.parent)
+        with reading_export(path.parent):
+            self._session = open_session(path)
+        self._wanted = [given.name for given in self._session.get_inputs()]
+
+    def __call__(self, pack: Pack, *arrays: np.ndarray) -> list[np.ndarray]:
+        given = dict(zip(input_names(len(arrays)), [self._words[pack.ids], *pack[1:], *arrays], strict=True))
+        return self._session.run(None, {name: given[name] for name in self._wanted})

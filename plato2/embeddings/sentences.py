@@ -1,0 +1,127 @@
+"""Sentences as vectors, close where their meanings are."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from plato2.backends.export_cache import cached_export, export_folder
+from plato2.config import Strict
+from plato2.errors import UserError
+from plato2.storage.files import content_hash
+from plato2.storage.hub import HUB_WEIGHTS, PINS, pretrained_folder, weights_hash
+from plato2.storage.model_folder import ONNX, is_model, model_kind, new_model, read_settings
+from plato2.text import load_tokenizer
+from plato2.text.architecture import Architecture
+from plato2.text.packing import Network, Pack, Packer, Tokens, averaging, by_length
+from plato2.text.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from plato2.backends.paddle_network import PaddleNetwork
+
+DEFAULT = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+KIND = "encoder"
+MAX_TOKENS = 128
+_TRIALS = [["Good morning"], ["今天又要加班，好累", "¿Qué pasó mañana?", "Well done, I am so proud of you"]]
+
+
+class EncoderSettings(Strict):
+    architecture: Architecture
+    identity: str
+
+
+def identity_of(source: str | Path = DEFAULT) -> str:
+    """A hub model's name, or a hash of a folder's weights. It is found without loading the model."""
+    folder = Path(source)
+    if _is_exported(folder):
+        return read_settings(folder, KIND, EncoderSettings).identity
+    weights = sorted(folder.glob("*.safetensors")) if folder.is_dir() else []
+    return "+".join(content_hash(file)[:16] for file in weights) or str(source)
+
+
+def weights_behind(source: str | Path) -> str | None:
+    """A hash of the weights that a hub name stands for on this machine, where that is known."""
+    return None if Path(source).is_dir() else weights_hash(source)
+
+
+def _is_exported(folder: Path) -> bool:
+    return (folder / ONNX).exists() and is_model(folder) and model_kind(folder) == KIND
+
+
+class TextEncoder:
+    def __init__(self, network: Network, tokenizer: Tokenizer, settings: EncoderSettings) -> None:
+        self._network, self._tokenizer, self._architecture = network, tokenizer, settings.architecture
+        self.dimension, self.identity = settings.architecture.hidden, settings.identity
+
+    @classmethod
+    def load(cls, source: str | Path = DEFAULT) -> "TextEncoder":
+        """A BERT sentence encoder that was trained with mean pooling: a hub name, a folder, or an export of one.
+
+        It runs on ONNX Runtime, so the first use exports it to the cache. Where that cannot be done, it runs on Paddle.
+        """
+        from plato2.backends.onnx_runtime import OnnxNetwork
+
+        if not (folder := prepare_encoder(source)):
+            return cls(*_on_paddle(source))
+        return cls(OnnxNetwork(folder / ONNX), load_tokenizer(folder), read_settings(folder, KIND, EncoderSettings))
+
+    def encode(self, texts: Sequence[str]) -> np.ndarray:
+        """[texts, dimension] in float32, each row of length one."""
+        runs = _runs(texts, self._tokenizer, self._architecture)
+        vectors = np.zeros((len(texts), self.dimension), np.float32)
+        for batch in by_length([len(run) for run in runs]):
+            pack, means = _lay_out([runs[index] for index in batch])
+            vectors[batch] = means @ self._network(pack)[0]
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def _runs(texts: Sequence[str], tokenizer: Tokenizer, architecture: Architecture) -> list[Tokens]:
+    room = min(MAX_TOKENS, architecture.positions) - 2
+    return [Tokens.of([tokenizer.special.bos, *ids[:room], tokenizer.special.eos]) for ids in tokenizer.encode(texts)]
+
+
+def _lay_out(runs: Sequence[Tokens]) -> tuple[Pack, np.ndarray]:
+    packer = Packer()
+    read, means = averaging([packer.sequence(run) for run in runs])
+    return packer.pack(read), means
+
+
+def prepare_encoder(source: str | Path) -> Path | None:
+    """Download and export it, unless that is done. Gives the export, if there can be one."""
+    if _is_exported(Path(source)):
+        return Path(source)
+    if not export_folder(_export_key(source)).exists() and not Path(source).expanduser().is_dir():
+        pretrained_folder(source, ["config.json", HUB_WEIGHTS])  # which settles the key
+    return cached_export(_export_key(source), source, lambda folder: export_encoder(source, folder))
+
+
+def _export_key(source: str | Path) -> str:
+    weights, pin = weights_behind(source), PINS.get(str(source))
+    return identity_of(source) if not weights or (pin and pin.weights == weights) else f"{source}@{weights}"
+
+
+def _on_paddle(source: str | Path) -> tuple["PaddleNetwork", Tokenizer, EncoderSettings]:
+    from plato2.backends.paddle_network import PaddleNetwork
+    from plato2.checkpoints import open_checkpoint
+    from plato2.models.backbone import Backbone
+    from plato2.models.weights import load_weights
+
+    checkpoint = open_checkpoint(source)
+    if checkpoint.architecture.dialect != "bert":
+        raise UserError(f"{source}: is not a sentence encoder of BERT's kind")
+    backbone = Backbone(checkpoint.architecture)
+    load_weights(backbone, checkpoint.weights, source, "backbone.")
+    settings = EncoderSettings(architecture=checkpoint.architecture, identity=identity_of(source))
+    return PaddleNetwork(backbone), checkpoint.tokenizer, settings
+
+
+def export_encoder(source: str | Path, out: Path, int8: bool = False) -> None:
+    from plato2.backends.onnx_export import require_converter, write_onnx
+
+    require_converter()
+    network, tokenizer, settings = _on_paddle(source)
+    examples = [_lay_out(_runs(texts, tokenizer, settings.architecture))[:1] for texts in _TRIALS]
+    with new_model(out, KIND, settings.model_copy(update={"identity": settings.identity + "+int8" * int8})) as folder:
+        tokenizer.save(folder)
+        write_onnx(network, examples, folder / ONNX, int8)

@@ -1,0 +1,107 @@
+"""A SigLIP checkpoint in Hugging Face's layout: its towers on Paddle, and their export."""
+
+import math
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from plato2 import sample
+from plato2.config import Strict, parse
+from plato2.embeddings.siglip_inputs import TOKENIZER_FILES, Preprocessing, SiglipTokenizer, image_inputs
+from plato2.errors import UserError
+from plato2.models.siglip_shapes import SiglipShape
+from plato2.storage.files import read_json
+from plato2.storage.hub import HUB_WEIGHTS, pretrained_folder
+from plato2.storage.model_folder import new_model
+from plato2.system.runtime import keep_freed_memory
+
+if TYPE_CHECKING:
+    from plato2.backends.paddle_network import PaddleTower
+
+KIND = "siglip"
+Side = Literal["image", "text"]
+
+_TRIAL_IMAGES = ("crying.png", "吃饭.png", "hug.png", "大笑.gif", "sleepy.png")
+_TRIAL_TEXTS = (
+    "a cat that looks very pleased with itself",
+    "谢谢你",
+    "good morning",
+    "今天又要加班，好累",
+    "¿qué pasó mañana?",
+    "dog",
+    "a drawing of two people who argue at a table, with a caption about how nobody reads the manual before asking",
+)
+
+
+class SiglipSettings(Strict):
+    shape: SiglipShape
+    preprocessing: Preprocessing
+    logit_scale: float
+    logit_bias: float
+
+
+class SiglipCheckpoint:
+    """Downloads the files if `source` is a hub name."""
+
+    def __init__(self, source: str) -> None:
+        from plato2.checkpoints.siglip_weights import open_siglip
+
+        config = read_json(pretrained_folder(source, ["config.json"]) / "config.json")
+        if (kind := config.get("model_type") if isinstance(config, dict) else None) != "siglip":
+            raise UserError(
+                f'{source}: its model type is "{kind}"; give a SigLIP or SigLIP 2 of a fixed image size, '
+                "or a search model made by `plato2 train`"
+            )
+        shape = parse(SiglipShape, config, source)
+        folder = pretrained_folder(source, ["preprocessor_config.json", HUB_WEIGHTS])
+        preprocessing = parse(Preprocessing, read_json(folder / "preprocessor_config.json"), source)
+        self.tokenizer_folder = _tokenizer_folder(source)
+        self._source, self._weights = source, open_siglip(folder, shape)
+        self.settings = SiglipSettings(
+            shape=shape,
+            preprocessing=preprocessing,
+            logit_scale=math.exp(self._weights["logit_scale"].item()),
+            logit_bias=self._weights["logit_bias"].item(),
+        )
+
+    def words(self) -> np.ndarray:
+        return self._weights["words"]
+
+    def tower(self, side: Side) -> "PaddleTower":
+        from plato2.backends.paddle_network import PaddleTower
+        from plato2.models.siglip_towers import ImageTower, TextTower
+        from plato2.models.weights import load_weights
+        from plato2.system.framework import paddle
+
+        keep_freed_memory()
+        shape = self.settings.shape
+        with paddle.LazyGuard():
+            layer = ImageTower(shape.vision_config) if side == "image" else TextTower(shape.text_config)
+        load_weights(layer, self._weights, self._source, f"{side}.")
+        return PaddleTower(layer)
+
+    def export(self, out: Path) -> None:
+        from plato2.backends.onnx_export import require_converter, write_tower
+        from plato2.backends.onnx_runtime import WORDS, mapped_words
+
+        require_converter()
+        shape, preprocessing = self.settings.shape, self.settings.preprocessing
+        tokenizer = SiglipTokenizer(self.tokenizer_folder, shape.text_config.max_position_embeddings)
+        with new_model(out, KIND, self.settings) as folder:
+            shutil.copyfile(tokenizer.file, folder / tokenizer.file.name)
+            np.save(folder / WORDS, self.words().astype(np.float16))  # half the disk, and far finer than 8 bits
+            texts = [mapped_words(folder)[tokenizer.encode(text)].astype(np.float32) for text in _TRIAL_TEXTS]
+            write_tower(self.tower("text"), texts, folder / "text.onnx")
+            files = (sample.FOLDER / "meme_set" / name for name in _TRIAL_IMAGES)
+            images = [image_inputs(file, shape.vision_config, preprocessing)[0] for file in files]
+            write_tower(self.tower("image"), images, folder / "image.onnx")
+
+
+def _tokenizer_folder(source: str) -> Path:
+    for name in TOKENIZER_FILES[:-1]:
+        with suppress(UserError):
+            return pretrained_folder(source, [name])
+    return pretrained_folder(source, TOKENIZER_FILES[-1:])

@@ -1,0 +1,51 @@
+"""What a person changes in entries: corrections, single tags, removal and its undoing."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from plato2.library.entry import ChangedMeanwhile, tidy, tidy_all
+from plato2.library.store import Record, Store, pages
+
+
+@dataclass(frozen=True)
+class Edit:
+    corrections: Mapping[str, Any] = field(default_factory=dict)  # `None` restores what was computed
+    add_tags: Sequence[str] | str = ()
+    remove_tags: Sequence[str] | str = ()
+    removed: bool | None = None
+    expected: Mapping[str, Any] = field(default_factory=dict)  # fields, and `labelled`, as the editor was shown them
+
+
+def apply_edit(store: Store, rows: Sequence[int], edit: Edit) -> list[int]:
+    """To all of `rows` or, on a failure, to none. Gives those that it changed."""
+    given = tidy_all(edit.corrections)
+    added, dropped = _tags(edit.add_tags), _tags(edit.remove_tags)
+    changed = []
+    with store.transaction():
+        for record in (record for page in pages(rows) for record in store.records(page)):
+            _check_expected(record, edit.expected)
+            before = record.given, record.removed
+            record.correct(given)
+            tags = _tags(record["tags"])
+            if (wanted := [tag for tag in dict.fromkeys(tags + added) if tag not in dropped]) != tags:
+                record.correct({"tags": tidy("tags", wanted)})
+            if edit.removed is not None:
+                record.removed = edit.removed
+            if (record.given, record.removed) != before:
+                changed.append(store.save(record))
+    return changed
+
+
+def _tags(written: Sequence[str] | str) -> list[str]:
+    return list(filter(None, tidy("tags", written).split(",")))
+
+
+def _check_expected(record: Record, expected: Mapping[str, Any]) -> None:
+    for name, value in expected.items():
+        if name == "labelled":
+            name, same = "label", bool(record.given.get("label")) == value
+        else:
+            same = tidy(name, record[name]) == tidy(name, value)
+        if not same:
+            raise ChangedMeanwhile(f'someone has changed the {name} to "{record[name][:80]}"; nothing was saved')

@@ -1,0 +1,136 @@
+"""Entries as callers see them, and the rows that meet a condition."""
+
+import json
+import sqlite3
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from plato2.library.entry import FIELDS, Entry, Filter, UnknownEntry, storable, tidy
+from plato2.library.store.database import Database
+from plato2.library.store.record import Todo
+from plato2.library.store.rows import Rows, among, pages
+from plato2.memes.images import BrokenImage
+from plato2.memes.media import describe
+
+_REMOVED = f"removed AND NOT missing AND fault = '' AND NOT todo & {Todo.FINGERPRINT.value}"  # and otherwise shown
+_VALUES = 900  # in one statement; older SQLite takes no more than 999
+_MEDIA = ("content_type", "width", "height", "animated")
+
+
+class EntryQueries(Database):
+    def entries(self, rows: Rows, media: bool = True) -> list[Entry]:
+        """Without `media`, no image file is opened to learn an older entry's type and size."""
+        columns = ", ".join(
+            ("row", "id", "path", "hash", "labelled", "doubt", "removed", "media", "file_name", *FIELDS)
+        )
+        with self.suspecting_damage():
+            stored = {row["row"]: row for row in self.sql(f"SELECT {columns} FROM entries WHERE {among(rows)}")}
+            return [self._entry(stored[row], media) for row in rows]
+
+    def _entry(self, row: sqlite3.Row, media: bool) -> Entry:
+        image = self.file(row["path"])
+        fields: dict[str, Any] = {name: row[name] for name in (*FIELDS, "doubt")}
+        fields |= {name: bool(row[name]) for name in ("labelled", "removed")}
+        fields["tags"] = tuple(filter(None, row["tags"].split(",")))
+        if media:
+            fields |= zip(_MEDIA, json.loads(row["media"]) or _read_media(image, row["hash"]), strict=False)
+        fields["file_name"] = row["file_name"] or row["path"].rpartition("/")[2]
+        return Entry(row["id"], image=image, digest=row["hash"], **fields)
+
+    def rows(self, ids: Sequence[str], removed_too: bool = False) -> dict[str, int]:
+        """The rows of those ids that are shown, in the order of `ids`."""
+        wanted = f"(shown OR {_REMOVED})" if removed_too else "shown"
+        found: dict[str, int] = {}
+        for start in range(0, len(ids), _VALUES):
+            some = [storable(id) for id in ids[start : start + _VALUES]]
+            query = f"SELECT id, row FROM entries WHERE id IN ({','.join('?' * len(some))}) AND {wanted}"
+            found |= {row["id"]: row["row"] for row in self.sql(query, *some)}
+        return {id: found[id] for id in ids if id in found}
+
+    def row(self, id: str, removed_too: bool = False) -> int:
+        if not (rows := self.rows([id], removed_too)):
+            raise UnknownEntry(f'{self.path.name} has no image with the id "{storable(id)[:40]}"')
+        return rows[id]
+
+    def ids(self, rows: Rows) -> list[str]:
+        with self.suspecting_damage():
+            queries = (f"SELECT row, id FROM entries WHERE {among(page)}" for page in pages(rows))
+            stored = {row: id for query in queries for row, id in self.sql(query)}
+            return [stored[row] for row in map(int, rows)]
+
+    def rows_with_content(self, digests: Sequence[str]) -> np.ndarray:
+        """The shown entries whose files have one of these hashes."""
+        parts = [digests[start : start + _VALUES] for start in range(0, len(digests) + 1, _VALUES)]
+        queries = [(f"SELECT row FROM entries WHERE hash IN ({','.join('?' * len(p))}) AND shown", p) for p in parts]
+        return np.concatenate([self.numbers(query, *values) for query, values in queries])
+
+    def rows_where(self, where: Filter) -> np.ndarray:
+        """In no order."""
+        condition, values = self._condition(where)
+        return self.numbers(f"SELECT row FROM entries WHERE {condition}", *values)
+
+    def rows_changed_since(self, revision: int) -> np.ndarray:
+        return np.sort(self.numbers("SELECT row FROM entries WHERE revision > ?", revision))
+
+    def rows_near(self, folder: Path) -> np.ndarray:
+        """Every entry whose file was last seen under `folder`, and perhaps others."""
+        bounds = self.name(folder) + "/", self.name(folder) + chr(ord("/") + 1)
+        if self.path.is_relative_to(folder):  # then some of its paths are stored relative, so take them all
+            bounds = "", "\U0010ffff"
+        return self.numbers("SELECT row FROM entries WHERE NOT missing AND path >= ? AND path < ?", *bounds)
+
+    def doubtful_rows(self, where: Filter, limit: int) -> np.ndarray:
+        """Those that no person has labelled, the most doubtful first."""
+        condition, values = self._condition(where)
+        query = f"SELECT row FROM entries WHERE {condition} AND NOT labelled ORDER BY doubt DESC, id LIMIT ?"
+        return np.array([row for (row,) in self.sql(query, *values, limit)], np.int64)
+
+    def count(self, where: Filter) -> int:
+        condition, values = self._condition(where)
+        return self.value(f"SELECT count(*) FROM entries WHERE {condition}", *values)
+
+    def value_counts(self, field: str) -> dict[str, int]:
+        """Each value of one of `FIELDS`, or each single tag, with its number of entries, the largest first."""
+        counts: Counter[str] = Counter()
+        query = f"SELECT {field}, count(*) FROM entries WHERE shown AND {field} != '' GROUP BY 1"
+        with self.suspecting_damage():
+            for value, count in self.sql(query):
+                counts.update(dict.fromkeys(value.split(",") if field == "tags" else [value], count))
+        return dict(counts.most_common())
+
+    def content_key(self) -> int:
+        """Changes when an entry is added or its file or OCR text changes, but not when one is corrected or removed."""
+        query = "SELECT group_concat(row || hash || (todo & ?)) FROM entries WHERE NOT missing"
+        return hash((self.generation, self.value(query, int(Todo.FINGERPRINT | Todo.TEXT))))
+
+    def _condition(self, where: Filter) -> tuple[str, list[str]]:
+        """`where` as SQL, and its values."""
+        tests = [
+            ("collection = ?", "collection", where.collection),
+            ("label = ?", "label", where.label),
+            ("instr(',' || tags || ',', ',' || ? || ',')", "tags", where.tag),
+            ("account = ?", "account", where.account),
+            ("date >= ?", "date", where.since),
+            ("date != '' AND date <= ? || '~'", "date", where.until),  # every time of a day sorts before "day~"
+            ("instr(fold(post_text), fold(?))", "post_text", where.post_text),
+        ]
+        asked = {test: tidy(name, value) for test, name, value in tests if value}
+        excluded = [f"NOT {among(list(self.rows(list(where.exclude), True).values()))}"] if where.exclude else []
+        textless = ["title || text || description || tags = ''"] if where.textless else []
+        labelled = [] if where.labelled is None else ["labelled" if where.labelled else "NOT labelled"]
+        state = _REMOVED if where.removed else "shown"
+        return " AND ".join([state, *asked, *excluded, *textless, *labelled]), list(asked.values())
+
+
+@lru_cache(4096)
+def _read_media(file: str, digest: str) -> tuple[Any, ...]:
+    """For an entry of format 1, until the next `index` stores them. `digest` only keeps the cache true."""
+    try:
+        return describe(file)
+    except BrokenImage:
+        return ()

@@ -1,0 +1,49 @@
+"""The tables of a library."""
+
+from plato2.library.entry import FIELDS
+from plato2.library.store.feedback import FEEDBACK_SCHEMA
+
+FORMAT = 2
+APPLICATION = int.from_bytes(b"plt2", "big")
+
+# A row is never deleted, so its number can index a matrix. FIELDS hold `given` over `found`, for queries to read.
+FORMAT_1 = f"""
+CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+CREATE TABLE entries (
+    row INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, path TEXT NOT NULL, hash TEXT NOT NULL, stamp TEXT NOT NULL,
+    missing INTEGER NOT NULL, removed INTEGER NOT NULL, fault TEXT NOT NULL, todo INTEGER NOT NULL, doubt REAL,
+    shown INTEGER NOT NULL, labelled INTEGER NOT NULL, revision INTEGER NOT NULL,
+    {", ".join(f"{name} TEXT NOT NULL COLLATE NOCASE" for name in FIELDS)},
+    spelling TEXT NOT NULL, found TEXT NOT NULL, given TEXT NOT NULL, imported TEXT NOT NULL
+);
+CREATE INDEX by_path ON entries (path);
+CREATE INDEX by_hash ON entries (hash);
+CREATE INDEX by_revision ON entries (revision, shown);
+CREATE INDEX by_facet ON entries (collection, label, account, date, tags) WHERE shown;
+CREATE INDEX by_doubt ON entries (doubt) WHERE shown AND NOT labelled;
+CREATE INDEX unfinished ON entries (row) WHERE todo;
+CREATE TABLE fingerprint (row INTEGER PRIMARY KEY, vector BLOB NOT NULL);
+CREATE TABLE meaning (row INTEGER PRIMARY KEY, vector BLOB NOT NULL);
+CREATE TABLE picture (row INTEGER PRIMARY KEY, vector BLOB NOT NULL);
+CREATE VIRTUAL TABLE terms USING fts5 (body, tokenize='porter ascii', detail=none, columnsize=0);
+PRAGMA application_id = {APPLICATION}
+"""
+
+# `former_values` has a checksum of what a field held before revision `until`, to recognise an outdated export.
+# `commits` has a random token for each recent transaction, to recognise that another file has taken this one's place.
+ADDED_IN_FORMAT_2 = f"""
+ALTER TABLE entries ADD COLUMN media TEXT NOT NULL DEFAULT 'null';
+ALTER TABLE entries ADD COLUMN file_name TEXT NOT NULL DEFAULT '';
+CREATE INDEX removed_entries ON entries (row) WHERE removed;
+CREATE INDEX without_media ON entries (row) WHERE media = 'null';
+CREATE TABLE on_white (row INTEGER PRIMARY KEY, vector BLOB NOT NULL);
+CREATE TABLE on_black (row INTEGER PRIMARY KEY, vector BLOB NOT NULL);
+CREATE TABLE former_values (
+    row INTEGER NOT NULL, field TEXT NOT NULL, until INTEGER NOT NULL, checksum INTEGER NOT NULL,
+    PRIMARY KEY (row, field, until)
+) WITHOUT ROWID;
+CREATE TABLE commits (number INTEGER PRIMARY KEY, token INTEGER NOT NULL);
+INSERT INTO commits (token) VALUES (random());
+{FEEDBACK_SCHEMA};
+PRAGMA user_version = 2
+"""

@@ -1,0 +1,153 @@
+"""A library's records, and the work that is still to do on them."""
+
+import json
+import sqlite3
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from plato2.library import word_matching
+from plato2.library.entry import FIELDS
+from plato2.library.store.entry_queries import EntryQueries
+from plato2.library.store.record import Record, Todo
+from plato2.library.store.rows import Rows, among, pages
+from plato2.library.store.search_queries import SearchQueries
+
+Worker = tuple[int, int]  # this program's rank, and the number of programs that share the work
+
+_PLAIN = ("id", "path", "hash", "stamp", "missing", "removed", "fault", "todo", "doubt", "row", "file_name")
+_JSON = ("found", "given", "imported", "media")
+
+
+class Store(EntryQueries, SearchQueries):
+    """Every question that the library asks of its file, by name."""
+
+    @property
+    def revision(self) -> int:
+        return self.value("SELECT max(revision) FROM entries") or 0
+
+    @property
+    def last_row(self) -> int | None:
+        return self.value("SELECT max(row) FROM entries")
+
+    # Records
+
+    def record(self, row: int | None) -> Record:
+        with self.suspecting_damage():
+            return self._records("row = ?", row)[0]
+
+    def records(self, rows: Rows) -> list[Record]:
+        return [record for page in pages(rows) for record in self._records(among(page))]
+
+    def record_at(self, path: str, missing_too: bool = False) -> Record | None:
+        return next(iter(self._records("path = ?" + " AND NOT missing" * (not missing_too), path)), None)
+
+    def records_with_content(self, digest: str, limit: int = -1) -> list[Record]:
+        """The newest first."""
+        return self._records("hash = ? ORDER BY row DESC LIMIT ?", digest, limit)
+
+    def unchanged_file(self, path: str, stamp: str) -> tuple[int, str, dict[str, str]] | None:
+        """The row, hash and imported fields of the entry at `path`, if its file still has this stamp."""
+        query = "SELECT row, hash, imported FROM entries WHERE path = ? AND stamp = ? AND NOT missing"
+        with self.suspecting_damage():
+            return next(((row, hash, json.loads(said)) for row, hash, said in self.sql(query, path, stamp)), None)
+
+    def record_with_id(self, id: str) -> Record | None:
+        return next(iter(self._records("id = ?", id)), None) if id else None
+
+    def has_id(self, id: str) -> bool:
+        return bool(self.value("SELECT 1 FROM entries WHERE id = ?", id))
+
+    def _records(self, condition: str, *values: object) -> list[Record]:
+        with self.suspecting_damage():
+            return [
+                Record(**{name: row[name] for name in _PLAIN}, **{name: json.loads(row[name]) for name in _JSON})
+                for row in self.sql(f"SELECT {', '.join(_PLAIN + _JSON)} FROM entries WHERE {condition}", *values)
+            ]
+
+    def save(self, record: Record) -> int:
+        """Write a record and all that follows from it, inside a transaction. Gives its row."""
+        query = f"SELECT spelling, todo, labelled, {', '.join(FIELDS)} FROM entries WHERE row = ?"
+        before = next(iter(self.sql(query, record.row)), None)
+        spelt = record.spelling
+        respelt = not before or spelt != before["spelling"]
+        if respelt:
+            record.todo |= Todo.MEANING
+        columns = {
+            **{name: getattr(record, name) for name in _PLAIN},
+            **{name: json.dumps(getattr(record, name), ensure_ascii=False) for name in _JSON},
+            **{name: record[name] for name in FIELDS},
+            "todo": int(record.todo),
+            "shown": not (record.missing or record.removed or record.fault or record.todo & Todo.FINGERPRINT),
+            "labelled": bool(record.given.get("label")),
+            "revision": self.revision + 1,
+            "spelling": spelt,
+        }
+        self.sql(
+            f"REPLACE INTO entries ({','.join(columns)}) VALUES ({','.join('?' * len(columns))})", *columns.values()
+        )
+        record.row = row = self.value("SELECT last_insert_rowid()")
+        if respelt:
+            self.sql("REPLACE INTO terms (rowid, body) VALUES (?, ?)", row, " ".join(word_matching.terms(spelt)))
+        if before and not before["todo"] & Todo.FINGERPRINT:  # or else no export has shown it yet
+            self._keep_former_values(before, columns)
+        return row
+
+    # What fields held earlier
+
+    def _keep_former_values(self, before: sqlite3.Row, after: Mapping[str, Any]) -> None:
+        for name in FIELDS:
+            if (former := _exported(before, name)) != _exported(after, name):
+                values = after["row"], name, after["revision"], _checksum(former)
+                self.sql("INSERT INTO former_values VALUES (?, ?, ?, ?)", *values)
+
+    def held_before(self, row: int | None, name: str, value: str, revision: int | None) -> bool:
+        """Whether a field has changed since it held `value`: at that revision or, with none, at any time."""
+        query = "SELECT checksum FROM former_values WHERE row = ? AND field = ? AND until > ? ORDER BY until LIMIT ?"
+        former = self.sql(query, row, name, revision or 0, -1 if revision is None else 1)
+        return _checksum(value) in (checksum for (checksum,) in former)
+
+    # Work that is still to do
+
+    def unfinished_rows(self, worker: Worker, text_only: bool) -> np.ndarray:
+        """A worker's share of the entries that lack only their text's vector or, if not `text_only`, more."""
+        return self.numbers(
+            "SELECT row FROM entries WHERE todo AND NOT missing AND NOT removed AND fault = '' AND row % ? = ? "
+            "AND (todo = ?) = ?",
+            *worker[::-1],
+            int(Todo.MEANING),
+            text_only,
+        )
+
+    def records_to_encode(self, rows: Rows) -> list[Record]:
+        """Those of `rows` whose wording has changed since it was encoded."""
+        return self._records(f"{among(rows)} AND shown AND todo & ?", int(Todo.MEANING))
+
+    def undescribed_rows(self) -> np.ndarray:
+        return self.numbers("SELECT row FROM entries WHERE shown AND description = '' ORDER BY row")
+
+    def rows_without_media(self, worker: Worker) -> np.ndarray:
+        """A worker's share of the entries that were indexed in format 1, and not looked at since."""
+        return self.numbers("SELECT row FROM entries WHERE media = 'null' AND shown AND row % ? = ?", *worker[::-1])
+
+    def redo(self, todo: Todo, unread_only: bool = False) -> None:
+        """Mark work to be done again, for every entry or for those that OCR passed over."""
+        unread = """ WHERE found NOT LIKE '%"text":%'""" if unread_only else ""
+        self.sql(f"UPDATE entries SET todo = todo | ?{unread}", int(todo))
+
+    def faults(self, worker: Worker) -> list[sqlite3.Row]:
+        """The path and the fault of each file in a worker's share that cannot be decoded."""
+        return self.sql(
+            "SELECT path, fault FROM entries WHERE fault != '' AND NOT missing AND row % ? = ?", *worker[::-1]
+        )
+
+
+def _exported(columns: sqlite3.Row | Mapping[str, Any], name: str) -> str:
+    """An export holds only the labels that people gave."""
+    return "" if name == "label" and not columns["labelled"] else columns[name]
+
+
+def _checksum(value: str) -> int:
+    return zlib.crc32(value.encode())

@@ -1,0 +1,90 @@
+"""SigLIP (Zhai et al. 2023) and SigLIP 2 (Tschannen et al. 2025): two transformers that end in one space.
+
+Each tower reads one image or one text. Every shape is then fixed, and no result depends on the rest of a batch.
+"""
+
+from plato2.models.operations import linear
+from plato2.models.siglip_shapes import ImageShape, TextShape, TowerShape
+from plato2.system.framework import F, Tensor, nn, paddle
+
+
+class _Attention(nn.Layer):
+    def __init__(self, shape: TowerShape) -> None:
+        super().__init__()
+        self.heads, self.size = shape.num_attention_heads, shape.hidden_size // shape.num_attention_heads
+        self.query, self.key, self.value, self.mix = (nn.Linear(shape.hidden_size, shape.hidden_size) for _ in range(4))
+
+    def forward(self, asking: Tensor, tokens: Tensor) -> Tensor:
+        """Both are [rows, hidden]."""
+        query, key, value = (
+            linear(layer, x).reshape([-1, self.heads, self.size]).transpose(order)
+            for layer, x, order in (
+                (self.query, asking, [1, 0, 2]),
+                (self.key, tokens, [1, 2, 0]),
+                (self.value, tokens, [1, 0, 2]),
+            )
+        )
+        attention = F.softmax(paddle.matmul(query, key) * self.size**-0.5)
+        return linear(self.mix, (attention @ value).transpose([1, 0, 2]).reshape([-1, self.heads * self.size]))
+
+
+class _FeedForward(nn.Layer):
+    def __init__(self, shape: TowerShape) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(shape.hidden_size, shape.layer_norm_eps)
+        self.widen = nn.Linear(shape.hidden_size, shape.intermediate_size)
+        self.narrow = nn.Linear(shape.intermediate_size, shape.hidden_size)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + linear(self.narrow, F.gelu(linear(self.widen, self.norm(x)), approximate=True))
+
+
+class _Layer(nn.Layer):
+    def __init__(self, shape: TowerShape) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(shape.hidden_size, shape.layer_norm_eps)
+        self.attention, self.feed_forward = _Attention(shape), _FeedForward(shape)
+
+    def forward(self, x: Tensor) -> Tensor:
+        normed = self.norm(x)
+        return self.feed_forward(x + self.attention(normed, normed))
+
+
+class _Transformer(nn.Layer):
+    def __init__(self, shape: TowerShape, tokens: int) -> None:
+        super().__init__()
+        self.positions = self.create_parameter([tokens, shape.hidden_size])
+        self.layers = nn.LayerList([_Layer(shape) for _ in range(shape.num_hidden_layers)])
+        self.norm = nn.LayerNorm(shape.hidden_size, shape.layer_norm_eps)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x + self.positions
+        for layer in self.layers:
+            x = layer(x)
+        return self.norm(x)
+
+
+class ImageTower(nn.Layer):
+    def __init__(self, shape: ImageShape) -> None:
+        super().__init__()
+        self.patches = nn.Linear(3 * shape.patch_size**2, shape.hidden_size)
+        self.transformer = _Transformer(shape, shape.grid**2)
+        self.probe = self.create_parameter([1, shape.hidden_size])
+        self.attention, self.feed_forward = _Attention(shape), _FeedForward(shape)
+
+    def forward(self, patches: Tensor) -> Tensor:
+        """[patches, 3 × their pixels] to [1, hidden]. A learnt query pools the tokens."""
+        return self.feed_forward(self.attention(self.probe, self.transformer(linear(self.patches, patches))))
+
+
+class TextTower(nn.Layer):
+    """The word table, half of the whole model, stays outside: the caller looks up its rows."""
+
+    def __init__(self, shape: TextShape) -> None:
+        super().__init__()
+        self.transformer = _Transformer(shape, shape.max_position_embeddings)
+        self.head = nn.Linear(shape.hidden_size, shape.dimension)
+
+    def forward(self, words: Tensor) -> Tensor:
+        """[positions, hidden] to [1, dimension]. Padding is not masked, and the text is read at the last position."""
+        return linear(self.head, self.transformer(words)[-1:])

@@ -1,0 +1,139 @@
+"""The ranker's signals besides its network: a meme's use in the training dialogues, and shared words."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from plato2.dialogue.tokens import meme_words
+from plato2.dialogue.turn import Turn
+from plato2.memes.catalogue import Catalogue
+from plato2.memes.meme import Meme
+from plato2.ranker.matching import Matcher
+from plato2.ranker.scorer import NetworkOutput
+from plato2.text.words import HAN_AND_KANA, split_words
+
+# docs/retrieval.md says what each is.
+SIGNALS = (
+    "network",
+    "prior",
+    "context_affinity",
+    "cooccurrence",
+    "last_turn_overlap",
+    "previous_turn_overlap",
+    "repeat",
+    "new",
+)
+# What model folders of format 1 call some of them.
+FORMER_NAMES = {
+    "habit": "context_affinity",
+    "company": "cooccurrence",
+    "echo": "last_turn_overlap",
+    "cue": "previous_turn_overlap",
+}
+_EARLIER_MEME = 0.5  # its weight as a trait, beside the last turn's words, which have length one
+
+
+def terms(text: str) -> set[str]:
+    """Words, or characters where a script has no spaces, and each pair of neighbours."""
+    single = split_words(text.casefold(), HAN_AND_KANA + "?!？！")
+    return {*single, *map("".join, pairwise(single))}
+
+
+def term_rarity(texts: Sequence[str]) -> dict[str, float]:
+    """Inverse document frequency as a share of its greatest value, which the terms left out here all have."""
+    counts = Counter(term for text in texts for term in terms(text))
+    return {
+        term: round(1 - math.log(count) / (1 + math.log(len(texts))), 3)
+        for term, count in sorted(counts.most_common(20_000))
+        if count > 1
+    }
+
+
+def weigh_terms(text: str, rarity: Mapping[str, float]) -> dict[str, float]:
+    weights = {term: rarity.get(term, 1.0) for term in sorted(terms(text))}
+    length = math.hypot(*weights.values())
+    return {term: weight / length for term, weight in weights.items()}
+
+
+def traits(turns: Sequence[Turn], rarity: Mapping[str, float]) -> dict[str, float]:
+    """The last turn's terms, the memes sent so far, and the one just before."""
+    earlier = sorted({meme_words(turn.meme) for turn in turns[:-1] if turn.meme})
+    found = {f"after {words}": _EARLIER_MEME / math.sqrt(len(earlier)) for words in earlier}
+    found |= {f"just after {meme_words(turn.meme)}": _EARLIER_MEME for turn in turns[-2:-1] if turn.meme}
+    return weigh_terms(turns[-1].text, rarity) | found
+
+
+class Affinities(NamedTuple):
+    """Two linear maps to the catalogue's memes, from the occasions on which each was sent."""
+
+    from_states: np.ndarray  # [memes, 2 × hidden + 1]: from a dialogue's halfway states, and an intercept
+    from_traits: np.ndarray  # [traits, memes]
+    traits: dict[str, int]  # each one's row
+
+
+def parts_of(signals: np.ndarray, weights: Mapping[str, float]) -> np.ndarray:
+    """The weighted signals. Sum them row by row: a matrix product may round equal rows differently, and break a tie."""
+    return signals * [weights.get(name, 0.0) for name in SIGNALS]
+
+
+class Features:
+    def __init__(
+        self,
+        memes: Catalogue,
+        counts: Counter[str],
+        rarity: dict[str, float],
+        affinities: Affinities | None,
+        new: Collection[str] = (),
+    ) -> None:
+        """`new` are the ids of the catalogue's memes that were not on offer in the training dialogues."""
+        self.memes, self.counts, self.rarity, self.affinities, self.new = memes, counts, rarity, affinities, set(new)
+        self.matcher = Matcher(memes, counts)
+        uses = np.array([*(counts[meme.id] for meme in memes), 0])
+        # Smoothed by the lower quartile, so that the gap to an unused meme does not grow with the size of the data.
+        self.priors = np.log1p(uses / np.quantile(uses[uses > 0] if uses.any() else 1, 0.25))
+        self._rows = {_identity(meme): row for row, meme in enumerate(memes) if meme.id not in self.new}
+        self._vector = lru_cache(1 << 14)(partial(weigh_terms, rarity=rarity))
+
+    def as_trained(self, turns: Sequence[Turn], memes: Sequence[Meme]) -> tuple[list[Turn], list[Meme]]:
+        """With the catalogue's own memes in place of their copies from elsewhere, as `signals` needs them."""
+        known = self.matcher.as_trained
+        return [replace(turn, meme=known(turn.meme)) if turn.meme else turn for turn in turns], list(map(known, memes))
+
+    def signals(self, turns: Sequence[Turn], memes: Sequence[Meme], output: NetworkOutput) -> np.ndarray:
+        """[memes, signals]"""
+        words = [" ".join([meme_words(meme), *meme.tags, meme.description]) for meme in memes]
+        rows = np.array([self._rows.get(_identity(meme), -1) for meme in memes], int)  # -1 for a new one
+        affinity, cooccurrence = np.zeros((2, len(self.priors)))
+        if affinities := self.affinities:
+            affinity[:-1] = affinities.from_states[:, :-1] @ output.states + affinities.from_states[:, -1]
+            for trait, weight in traits(turns, self.rarity).items():
+                if trait in affinities.traits:
+                    cooccurrence[:-1] += weight * affinities.from_traits[affinities.traits[trait]]
+        last, before = turns[-1].text, turns[-2].text if len(turns) > 1 else ""
+        sent = {(turn.meme.id, turn.meme.title) for turn in turns[:-1] if turn.meme}
+        columns = [
+            output.logits,
+            self.priors[rows],
+            affinity[rows],
+            cooccurrence[rows],
+            self._overlap(last, words),
+            self._overlap(before, words),
+        ]
+        return np.column_stack([*columns, [(meme.id, meme.title) in sent for meme in memes], rows < 0])
+
+    def _overlap(self, text: str, others: Sequence[str]) -> list[float]:
+        ours = self._vector(text)
+        return [
+            math.fsum(ours[term] * theirs[term] for term in ours.keys() & theirs.keys())
+            for theirs in map(self._vector, others)
+        ]
+
+
+def _identity(meme: Meme) -> tuple[str, ...]:
+    return meme.id, meme.title, meme.text, meme.digest

@@ -1,0 +1,40 @@
+"""The ranker's network."""
+
+from plato2.models.backbone import Backbone, SharedKeys
+from plato2.models.heads import NextSentenceHead
+from plato2.ranker.pairs import Interaction
+from plato2.system.framework import F, Tensor, nn, paddle
+from plato2.text.architecture import Architecture
+from plato2.text.packing import Pack
+
+_COSINE_WEIGHT = 8.0
+
+
+class RankingNetwork(nn.Layer):
+    def __init__(self, architecture: Architecture, interaction: Interaction, picture_size: int = 0) -> None:
+        super().__init__()
+        # A sentence encoder already knows which words are alike, and a new head does not. The paper has the head alone.
+        self._cosine_weight = 0.0 if interaction == "full" else _COSINE_WEIGHT
+        self.backbone = Backbone(architecture)
+        self.nsp_head = NextSentenceHead(architecture.hidden)
+        self.usage_head = nn.Linear(architecture.hidden, 1)
+        self.picture_projection = nn.Linear(picture_size, architecture.hidden) if picture_size else None
+
+    def forward(self, pack: Pack, spans: Tensor, partners: Tensor, *further: Tensor) -> tuple[Tensor, ...]:
+        """For each span: its logit as a meme, its logit as a turn that wants one, and its state halfway up.
+
+        `further` starts with each token's picture, if the network reads pictures. The fields of `scorer.Carried` may
+        follow, and then come back too: the keys and values of the tokens to keep, and each span's direction.
+        """
+        embedded = self.backbone.embed(pack)
+        if self.picture_projection is not None:
+            embedded, further = embedded + self.picture_projection(further[0]), further[1:]
+        shared = SharedKeys(further[0], keep=further[2]) if further else None
+        halfway, final = self.backbone.halfway_and_final(pack, embedded=embedded, shared=shared)
+        states = paddle.matmul(spans, final)
+        verdict = self.nsp_head(states)
+        unit = F.normalize(states)
+        cosine = (unit * paddle.gather(paddle.concat([unit, further[1]]) if further else unit, partners)).sum(axis=1)
+        fit = verdict[:, 1] - verdict[:, 0] + self._cosine_weight * cosine
+        outputs = fit, self.usage_head(states)[:, 0], paddle.matmul(spans, halfway)
+        return (*outputs, paddle.stack(shared.kept), unit) if shared else outputs

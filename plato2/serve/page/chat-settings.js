@@ -1,0 +1,59 @@
+// The chat's settings, which the browser remembers.
+
+import { $ } from "./dom.js";
+import { percent } from "./language.js";
+import { offer, overview, watchOverview } from "./overview.js";
+
+const KEY = `plato2 chat ${location.pathname}`; // one host may serve several libraries
+
+const settings = stored();
+
+function stored() {
+  try {
+    return JSON.parse(localStorage.getItem(KEY)) ?? {};
+  } catch {
+    return {}; // storage is turned off
+  }
+}
+
+function change(changes) {
+  Object.assign(settings, changes);
+  show();
+  try {
+    localStorage.setItem(KEY, JSON.stringify(settings));
+  } catch {
+    // They then last as long as the tab.
+  }
+}
+
+function show() {
+  const rate = settings.send_rate ?? overview?.send_rate;
+  if (rate !== undefined) {
+    $("#rate").value = rate;
+    $("#rate-shown").textContent = $("#rate").ariaValueText = percent(rate);
+  }
+  offer($("#chat-collection"), settings.collection);
+  offer($("#chat-tag"), settings.tag);
+  $("#allow-serious").checked = Boolean(settings.allow_serious);
+  $("#say").elements.speaker.value = settings.speaker ?? "user";
+  $("#message").placeholder = $("#speakers :checked ~ [hidden]").textContent;
+  $("#side-chat").ariaPressed = !settings.folded;
+  document.body.classList.toggle("side-chat", !settings.folded);
+}
+
+/** The options of a request. One that is not set is left to the server. */
+export const requestOptions = () => ({
+  send_rate: settings.send_rate,
+  collection: settings.collection || undefined,
+  tag: settings.tag || undefined,
+  allow_serious: settings.allow_serious || undefined,
+});
+
+$("#rate").oninput = ({ target }) => change({ send_rate: Number(target.value) });
+$("#chat-collection").onchange = ({ target }) => change({ collection: target.value });
+$("#chat-tag").onchange = ({ target }) => change({ tag: target.value });
+$("#allow-serious").onchange = ({ target }) => change({ allow_serious: target.checked });
+$("#speakers").onchange = ({ target }) => change({ speaker: target.value });
+$("#side-chat").onclick = () => change({ folded: !settings.folded });
+watchOverview(show);
+show();

@@ -1,0 +1,46 @@
+// Showing a meme: its name, its picture, and a message where the picture cannot be loaded.
+
+import { checkServer, server, urlOf } from "./connection.js";
+import { $$, make } from "./dom.js";
+import { t } from "./language.js";
+
+const THUMBNAIL = { format: "webp", side: 256, still: true };
+const CONVERTED = { format: "webp", side: 768 };
+const SHOWN_BY_BROWSERS = /^image\/(png|jpeg|gif|webp)$/;
+
+export const nameOf = (meme) => meme.title || meme.text || meme.description || t("Untitled");
+
+export const fileOf = ({ width, height, file_name }) => (width ? `${width} × ${height} · ${file_name}` : file_name);
+
+export function labelName(label) {
+  const names = { meme: t("Meme"), sticker: t("Sticker"), "non-meme": t("Neither") };
+  return Object.hasOwn(names, label) ? names[label] : label;
+}
+
+export const mediaUrl = (meme, query) => urlOf(`media/${meme.id}`, { ...query, removed: meme.removed });
+
+/** Small and still. It needs no `alt` within a control that names the meme. */
+export const thumbnail = (meme, alt = "") => framed(mediaUrl(meme, THUMBNAIL), alt);
+
+export const fullPicture = (meme) =>
+  framed(mediaUrl(meme, SHOWN_BY_BROWSERS.test(meme.content_type) ? {} : CONVERTED), nameOf(meme));
+
+function framed(src, alt) {
+  const image = make("img", { src, alt, decoding: "async", draggable: false });
+  const frame = make("span", { className: "picture" }, image);
+  image.onload = () => {
+    image.hidden = false;
+    image.nextSibling?.remove();
+  };
+  image.onerror = () => {
+    if (!image.isConnected || image.hidden) return;
+    image.hidden = true;
+    frame.append(make("span", { className: "broken" }, t("The picture could not be loaded")));
+    checkServer();
+  };
+  return frame;
+}
+
+server.addEventListener("return", () => {
+  for (const image of $$(".picture img[hidden]")) image.src += "";
+});

@@ -1,0 +1,31 @@
+"""A bounded queue for slow work, which keeps it off the event loop and out of the way of quick requests."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from fastapi import HTTPException
+
+T = TypeVar("T")
+
+MAX_WAITING = 64
+
+
+class WorkQueue:
+    """One thread does the work in order: a model uses every core, and each further thread would keep its own memory."""
+
+    def __init__(self, name: str, most_waiting: int | None = None) -> None:
+        self._thread = ThreadPoolExecutor(1, name)
+        self._name, self._most_waiting = name, most_waiting or MAX_WAITING
+        self._waiting = 0
+
+    async def run(self, work: Callable[[], T]) -> T:
+        if self._waiting >= self._most_waiting:
+            detail = f"{self._waiting} {self._name} are waiting already; try again"
+            raise HTTPException(503, detail, {"Retry-After": "1"})
+        self._waiting += 1
+        try:
+            return await asyncio.wrap_future(self._thread.submit(work))
+        finally:
+            self._waiting -= 1

@@ -1,0 +1,1 @@
+"""Files, tables, model folders and downloads from the hub."""

@@ -1,0 +1,112 @@
+"""Pretrained files, from a folder or from Hugging Face."""
+
+import logging
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from plato2.errors import UserError
+from plato2.storage.files import content_hash
+
+log = logging.getLogger(__name__)
+
+HUB_WEIGHTS = "model.safetensors"
+
+
+class Pin(NamedTuple):
+    revision: str
+    weights: str  # as `weights_hash` gives it
+    size: str
+
+
+# The default models, as they were measured. A mirror that lacks the revision is asked for its main branch.
+PINS = {
+    "google-bert/bert-base-chinese": Pin("8f23c25b06e129b6c986331a13d8d025a92cf0ea", "3404a1ffd8da5070", "410 MB"),
+    "google/siglip2-base-patch16-224": Pin("75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2", "612923381c76ec5a", "1.5 GB"),
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": Pin(
+        "e8f8c211226b894fcb81acc59f3b34ba3efd5f42", "eaa086f0ffee582a", "480 MB"
+    ),
+}
+
+
+class DownloadFailed(UserError):
+    """The hub did not supply a file."""
+
+
+def pretrained_folder(source: str | Path, files: Sequence[str]) -> Path:
+    """`source` itself if it is a folder, or else the cached download of the Hugging Face model of that name.
+
+    Every one of `files` is in the result. A complete download is used without asking the network again.
+    """
+    folder = Path(source).expanduser()
+    if not folder.is_dir():
+        if not _is_hub_name(source):
+            raise UserError(f"{source}: no such folder")
+        folder = _downloaded(str(source), files) or _download(str(source), files)
+    if missing := [name for name in files if not (folder / name).is_file()]:
+        raise UserError(f"{source}: {missing[0]} is missing")
+    return folder
+
+
+def weights_hash(source: str | Path) -> str | None:
+    """The start of the SHA-256 of a model's weights, found without the network.
+
+    Before a download, it is that of the pinned revision, or unknown.
+    """
+    folder = Path(source).expanduser()
+    if not folder.is_dir():
+        if not _is_hub_name(source) or not (snapshot := _downloaded(str(source), [HUB_WEIGHTS])):
+            return PINS[str(source)].weights if str(source) in PINS else None
+        if (pin := PINS.get(str(source))) and snapshot.name == pin.revision:
+            return pin.weights
+        folder = snapshot
+    if not (file := (folder / HUB_WEIGHTS).resolve()).is_file():
+        return None
+    named_by_hash = file.parent.name == "blobs" and re.fullmatch(r"[0-9a-f]{64}", file.name)  # in the hub's cache
+    return (file.name if named_by_hash else content_hash(file))[:16]
+
+
+def _is_hub_name(source: str | Path) -> bool:
+    return bool(re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", str(source)))
+
+
+def _revisions(name: str) -> list[str]:
+    return [PINS[name].revision, "main"] if name in PINS else ["main"]
+
+
+def _downloaded(name: str, files: Sequence[str]) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    for revision in _revisions(name):
+        with suppress(ValueError):  # a name that the hub does not allow
+            paths = [try_to_load_from_cache(name, file, revision=revision) for file in files]
+            if all(isinstance(path, str) for path in paths):
+                return Path(str(paths[0])).parent
+    return None
+
+
+def _download(name: str, files: Sequence[str]) -> Path:
+    from huggingface_hub import constants, hf_hub_download
+
+    logging.getLogger("huggingface_hub.utils._http").setLevel(logging.ERROR)  # it logs each retry at length
+    if HUB_WEIGHTS in files and not _downloaded(name, [HUB_WEIGHTS]):
+        size = f" ({PINS[name].size})" if name in PINS else ""
+        log.info("Downloading %s%s into %s, once", name, size, constants.HF_HUB_CACHE)
+    for revision in _revisions(name):
+        try:
+            for file in files:
+                path = hf_hub_download(name, file, revision=revision)
+            return Path(path).parent
+        except (OSError, ValueError, RuntimeError, ImportError) as error:
+            cause, cure = type(error).__name__, _cure(error)
+    raise DownloadFailed(f"{name}: not a folder, and Hugging Face did not supply its {file} ({cause}); {cure}")
+
+
+def _cure(error: Exception) -> str:
+    if isinstance(error, ImportError) or "SOCKS" in f"{error} {error.__cause__}":
+        return "a SOCKS proxy needs `pip install 'requests[socks]'`"
+    if isinstance(error, RuntimeError):  # all that Xet, the hub's transfer library, raises
+        return "check the network, or set HF_HUB_DISABLE_XET=1"
+    return "check the name and the network, set HF_ENDPOINT to a mirror, or give a folder"

@@ -1,0 +1,109 @@
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from safetensors.numpy import load_file, save_file
+
+from plato2 import UserError
+from plato2.backends.export_cache import CannotExport
+from plato2.embeddings.image_text import load_image_text
+from plato2.embeddings.siglip import DEFAULT
+from plato2.embeddings.siglip_checkpoint import SiglipCheckpoint
+from plato2.embeddings.siglip_inputs import SiglipTokenizer, image_inputs
+from plato2.memes.images import BrokenImage
+from plato2.models.kernel import unit
+from tests.fixtures.library import draw
+from tests.fixtures.siglip import write_siglip
+
+RECORDED = load_file(Path(__file__).parents[1] / "checkpoints/recorded/siglip.safetensors")
+TEXTS = ["A  Happy Cat", "谢 谢 你"]
+
+
+def saved(*frames):
+    content = io.BytesIO()
+    frames[0].save(content, "PNG", save_all=len(frames) > 1, append_images=frames[1:])
+    return content.getvalue()
+
+
+PICTURE = saved(Image.fromarray(RECORDED["colours"].repeat(12, axis=0).repeat(12, axis=1)))
+
+
+@pytest.mark.parametrize("name", ["tiny", "real"])
+def test_both_towers_give_what_transformers_gave(name, tiny_siglip):
+    checkpoint = SiglipCheckpoint(str(tiny_siglip) if name == "tiny" else DEFAULT)
+    settings = checkpoint.settings
+    tokenizer = SiglipTokenizer(checkpoint.tokenizer_folder, settings.shape.text_config.max_position_embeddings)
+    ids = list(map(tokenizer.encode, TEXTS))
+    assert ids == RECORDED[f"{name}.ids"].tolist()
+    texts = unit(np.concatenate(list(map(checkpoint.tower("text"), checkpoint.words()[ids]))))
+    [patches] = image_inputs(PICTURE, settings.shape.vision_config, settings.preprocessing)
+    image = unit(checkpoint.tower("image")(patches))
+    np.testing.assert_allclose(texts, RECORDED[f"{name}.text"], atol=1e-4)
+    np.testing.assert_allclose(image, RECORDED[f"{name}.image"], atol=1e-4)
+    logits = settings.logit_scale * image @ texts.T + settings.logit_bias
+    np.testing.assert_allclose(logits, RECORDED[f"{name}.logits"], atol=1e-3)
+
+
+def test_the_export_is_close_and_needs_no_framework(tiny_siglip):
+    model = load_image_text(tiny_siglip)
+    assert model.embed_images([PICTURE])[0] @ RECORDED["tiny.image"][0] == pytest.approx(1, abs=0.01)
+    assert (model.embed_texts(TEXTS) * RECORDED["tiny.text"]).sum(axis=1) == pytest.approx(1, abs=0.01)
+    program = (
+        "import sys; from plato2.embeddings.image_text import load_image_text;"
+        "model = load_image_text(sys.argv[1]); model.embed_texts(['cat']);"
+        "assert 'image' not in model._loaded and not {'paddle', 'torch'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", program, tiny_siglip], check=True)
+
+
+def test_where_export_is_impossible_it_runs_on_paddle(tiny_siglip, tmp_path, monkeypatch):
+    def refuse():
+        raise CannotExport("exporting needs paddle2onnx")
+
+    monkeypatch.setenv("PLATO2_CACHE", str(tmp_path))
+    monkeypatch.setattr("plato2.backends.onnx_export.require_converter", refuse)
+    model = load_image_text(tiny_siglip)
+    np.testing.assert_allclose(model.embed_images([PICTURE]), RECORDED["tiny.image"], atol=1e-4)
+    np.testing.assert_allclose(model.embed_texts(TEXTS), RECORDED["tiny.text"], atol=1e-4)
+    assert not list(tmp_path.rglob("*.onnx"))
+
+
+def test_an_animation_is_the_mean_of_its_frames_that_are_not_blank(tiny_siglip):
+    model, stills = load_image_text(tiny_siglip), [draw("one"), draw("two")]
+    frames = [Image.new("RGB", (96, 96), "white"), *(Image.open(io.BytesIO(still)) for still in stills)]
+    [animation] = model.embed_images([saved(*frames)])
+    np.testing.assert_allclose(animation, unit(model.embed_images(stills).mean(axis=0)), atol=1e-5)
+
+
+def test_a_broken_image_is_named_and_any_text_is_taken(tiny_siglip, tmp_path):
+    model = load_image_text(tiny_siglip)
+    (tmp_path / "cut.png").write_bytes(PICTURE[:60])
+    with pytest.raises(BrokenImage, match=r"cut\.png"):
+        model.embed_images([PICTURE, tmp_path / "cut.png"])
+    assert np.linalg.norm(model.embed_texts(["", "cat " * 5000, "\ud800"]), axis=1) == pytest.approx(1)
+
+
+def test_other_weights_have_another_identity(tiny_siglip, tmp_path):
+    same, other = (load_image_text(write_siglip(tmp_path / str(seed), seed)).identity for seed in (0, 1))
+    assert load_image_text(tiny_siglip).identity == same != other
+
+
+@pytest.mark.parametrize(
+    "change", [{"text_model.head.bias": None}, {"text_model.head.bias": np.zeros(3)}, {"spare.bias": np.zeros(3)}]
+)
+def test_a_missing_misshapen_or_spare_weight_is_refused(tmp_path, change):
+    file = write_siglip(tmp_path) / "model.safetensors"
+    save_file({name: array for name, array in (load_file(file) | change).items() if array is not None}, file)
+    with pytest.raises(UserError, match=next(iter(change))):
+        load_image_text(tmp_path).embed_texts(["cat"])
+
+
+def test_another_kind_of_model_is_refused_by_name(tmp_path):
+    (write_siglip(tmp_path, seed=2) / "config.json").write_text(json.dumps({"model_type": "clip"}))
+    with pytest.raises(UserError, match='"clip"'):
+        load_image_text(tmp_path).embed_texts(["cat"])
