@@ -79,10 +79,9 @@ def duplicates_of(
     """For each of `rows`, the other rows that are `shown` and are its near-duplicates."""
 
     def candidates(some: np.ndarray, own: Kind, other: Kind) -> np.ndarray:
-        vectors, near = store.vectors(own, some), np.zeros(len(shown), bool)
-        for block in pages(vectors[vectors.any(axis=1)], _BLOCK):
-            near |= matrices[other].products(np.asarray(block), len(shown)) >= SAME_PICTURE - _ROUNDING
-        return np.flatnonzero(near & shown)
+        vectors = store.vectors(own, some)
+        nearness = matrices[other].products(vectors[vectors.any(axis=1)], len(shown))
+        return np.flatnonzero(shown & (nearness >= SAME_PICTURE - _ROUNDING))
 
     pool = np.unique(np.concatenate([rows, *(candidates(rows, "fingerprint", k) for k in ("fingerprint", *BACKDROPS))]))
     pool = np.unique(np.concatenate([pool, *(candidates(pool, kind, "fingerprint") for kind in BACKDROPS)]))

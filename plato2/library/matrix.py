@@ -7,11 +7,19 @@ import numpy as np
 
 from plato2.library.store import Kind, Store, pages
 
+_PRODUCTS = 250_000  # at a time, so that they stay in the processor's cache
+
 
 def quantised(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each vector as 8-bit integers, and the step that one unit of them stands for."""
     steps = np.abs(vectors).max(axis=1) / np.float32(127)
     return np.rint(vectors / np.maximum(steps, 1e-12)[:, None]).astype(np.int8), steps
+
+
+def _highest_products(lines: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    packed, size = numkong.dots_pack(queries), max(16, _PRODUCTS // len(queries))
+    blocks = (numkong.dots_packed(lines[start : start + size], packed) for start in range(0, len(lines), size))
+    return np.concatenate([np.asarray(block).reshape(-1, len(queries)).max(axis=1) for block in blocks])
 
 
 class Matrix:
@@ -30,14 +38,16 @@ class Matrix:
     def products(self, queries: np.ndarray, count: int) -> np.ndarray:
         """For each of the first `count` lines, its highest product with any of `queries`."""
         lines, steps = (array[:count] for array in self._current())
-        if not (lines.size and queries.size):
+        if not (queries.size and steps.any()):
             return np.zeros(count, np.float32)
         codes, [step] = quantised(queries.astype(np.float32).reshape(1, -1))  # one step, so the highest stays so
         if len(queries) == 1:  # packing pays only for several
             highest = np.asarray(numkong.cdist(codes, lines, "dot", out_dtype="float32")).reshape(-1)
+        elif 2 * len(filled := np.flatnonzero(steps)) < len(lines):  # only transparent images have some kinds
+            highest = np.zeros(len(lines), np.int32)
+            highest[filled] = _highest_products(lines[filled], codes.reshape(queries.shape))
         else:
-            each = numkong.dots_packed(lines, numkong.dots_pack(codes.reshape(queries.shape)))
-            highest = np.asarray(each).reshape(len(lines), -1).max(axis=1)
+            highest = _highest_products(lines, codes.reshape(queries.shape))
         products = np.multiply(highest, steps, dtype=np.float32)
         products *= step
         return products if len(lines) == count else np.pad(products, (0, count - len(lines)))

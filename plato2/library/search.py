@@ -1,6 +1,6 @@
 """Scoring entries against a query."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple, get_args
@@ -11,6 +11,7 @@ from plato2.library import copies, word_matching
 from plato2.library.blends import Signals
 from plato2.library.chosen_models import Models
 from plato2.library.entry import Filter
+from plato2.library.known_duplicates import KnownDuplicates
 from plato2.library.matrix import Matrix
 from plato2.library.queries import Query, QueryMaker, Statistics
 from plato2.library.store import Kind, Store
@@ -36,7 +37,7 @@ class Searcher:
         self.matrices: dict[Kind, Matrix] = {kind: Matrix(store, kind) for kind in get_args(Kind)}
         self._hidden = lru_cache(maxsize=8)(self._find_hidden)
         self._statistics = lru_cache(maxsize=1)(self._gather_statistics)
-        self._known_duplicates: Callable[[int], dict[int, np.ndarray]] = lru_cache(maxsize=1)(lambda revision: {})
+        self._duplicates = KnownDuplicates(store, self._find_duplicates)
 
     def prepare(self) -> None:
         """Compute what the first search would, and the cache can keep."""
@@ -107,11 +108,10 @@ class Searcher:
 
     def duplicates_of(self, rows: Sequence[int] | np.ndarray) -> list[np.ndarray]:
         """For each, the rows of the other entries that show and say the same."""
-        asked, known = list(map(int, rows)), self._known_duplicates(self._store.revision)
-        if new := [row for row in asked if row not in known]:
-            found = copies.duplicates_of(self._store, self.matrices, np.array(new), self.hidden(Filter()) == 0)
-            known.update(zip(new, found, strict=True))
-        return [known[row] for row in asked]
+        return self._duplicates.of(list(map(int, rows)))
+
+    def _find_duplicates(self, rows: np.ndarray) -> list[np.ndarray]:
+        return copies.duplicates_of(self._store, self.matrices, rows, self.hidden(Filter()) == 0)
 
     def reactions(self, rows: Sequence[int] | np.ndarray) -> np.ndarray:
         """For each, a sentence vector of what its picture seems to say. Without sight, the dimension is zero."""

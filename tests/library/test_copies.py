@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from plato2.library import Library
+from plato2.library import Library, copies
 from tests.fixtures.library import draw
 
 
@@ -40,13 +40,13 @@ def names(groups):
 
 def test_a_sticker_and_its_copies_on_white_and_on_black_are_duplicates(indexed, tmp_path):
     sticker = shapes(1)
-    copies = {"black.jpg": on("black", sticker), "sticker.png": sticker, "white.jpg": on("white", sticker)}
-    library = indexed(copies | {"other.png": shapes(2), "other on black.jpg": on("black", shapes(3))})
-    assert names(library.groups()) == [list(copies)]
+    forms = {"black.jpg": on("black", sticker), "sticker.png": sticker, "white.jpg": on("white", sticker)}
+    library = indexed(forms | {"other.png": shapes(2), "other on black.jpg": on("black", shapes(3))})
+    assert names(library.groups()) == [list(forms)]
     for entry in library.entries():
-        others = sorted(set(copies) - {entry.file_name}) if entry.file_name in copies else []
+        others = sorted(set(forms) - {entry.file_name}) if entry.file_name in forms else []
         assert names([library.duplicates(entry.id)]) == [others]
-    for name in copies:
+    for name in forms:
         assert {hit.meme.file_name for hit in library.search_image(tmp_path / "images" / name, 2)} >= {"sticker.png"}
 
 
@@ -73,3 +73,37 @@ def test_many_captions_of_one_picture_are_told_apart(indexed, tmp_path):
     library = indexed({})
     assert names(library.groups()) == [["003.png", "150.png"]]
     assert [len(group) for group in library.groups(templates=True)] == [151]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_duplicates_after_each_change_are_those_that_a_fresh_look_finds(indexed, tmp_path, seed):
+    forms = {}
+    for number in range(2):
+        sticker = shapes(number, 96)
+        forms |= {f"{number} {colour}.png": on(colour, sticker) for colour in ("white", "black")}
+        forms[f"{number} clear.png"] = sticker
+    library = indexed({f"other {number}.png": shapes(10 + number, 96) for number in range(4)})
+    random, sizes = np.random.default_rng(seed), set()
+    for name in random.choice(list(forms), 14):
+        if (path := tmp_path / "images" / name).exists():
+            path.unlink()
+            indexed({})
+        else:
+            indexed({name: forms[name]})
+        with Library.load(library.path) as fresh:
+            for entry in library.entries():
+                assert library.duplicates(entry.id) == fresh.duplicates(entry.id)
+                sizes.add(len(fresh.duplicates(entry.id)))
+    assert len(sizes) > 1
+
+
+def test_an_edit_does_not_have_every_entry_s_duplicates_looked_up_again(indexed, monkeypatch):
+    library = indexed({f"{number}.png": shapes(number, 96) for number in range(6)})
+    edited, *others = library.entries()
+    for entry in others:
+        library.duplicates(entry.id)
+    library.correct(edited.id, tags="edited")
+    asked, find = [], copies.duplicates_of
+    monkeypatch.setattr(copies, "duplicates_of", lambda *arguments: asked.extend(arguments[2]) or find(*arguments))
+    assert [library.duplicates(entry.id) for entry in others] == [[]] * 5
+    assert asked == [library._store.row(edited.id)]

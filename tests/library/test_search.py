@@ -86,6 +86,14 @@ def test_products_in_eight_bits_are_close_to_the_exact_ones(small_library, count
     assert products == pytest.approx(exact.max(axis=1), abs=0.005)
 
 
+@pytest.mark.parametrize("lines", [1, 16, 17, 100])
+def test_products_taken_block_by_block_are_those_of_the_whole(lines, monkeypatch):
+    monkeypatch.setattr(matrix, "_PRODUCTS", 1)
+    stored, queries = np.split(np.random.default_rng(0).integers(-127, 128, (lines + 5, 64), np.int8), [lines])
+    whole = stored.astype(np.int32) @ queries.astype(np.int32).T
+    assert matrix._highest_products(stored, queries).tolist() == whole.max(axis=1).tolist()
+
+
 def test_the_highest_scores_are_found_among_many():
     scores = np.random.default_rng(0).normal(size=50_000).astype(np.float32)
     scores[::3] = -np.inf

@@ -65,9 +65,11 @@ def measure_speed(chat: Chat, questions: Sequence[Sequence[Turn]], size: int, sc
     first, later = (milliseconds(one, some, collection="pack 3") for some in (other[:1], other[1:_CALLS]))
     print(f"a collection's first call {first:.0f} ms, {first / later:.1f} times a later one")
     ids = [entry.id for entry in large.entries(limit=1001)]
-    large.correct(ids.pop(), tags="edited")
-    print(f"1,000 ids in exclude, after an edit: {milliseconds(one, third[:1], exclude=ids):.0f} ms")
-    print(f"the same again: {milliseconds(one, third[1:4], exclude=ids):.0f} ms", flush=True)
+    edited = ids.pop()
+    first, later = (milliseconds(one, some, exclude=ids) for some in (third[:1], third[1:6]))
+    large.correct(edited, tags="edited")
+    after = milliseconds(one, third[6:7], exclude=ids)
+    print(f"1,000 ids in exclude: first {first:.0f} ms, later {later:.0f} ms, after an edit {after:.0f} ms", flush=True)
 
 
 def measure_events(library: Library, questions: Sequence[Sequence[Turn]], scratch: Path) -> None:
