@@ -107,3 +107,16 @@ def test_an_edit_does_not_have_every_entry_s_duplicates_looked_up_again(indexed,
     monkeypatch.setattr(copies, "duplicates_of", lambda *arguments: asked.extend(arguments[2]) or find(*arguments))
     assert [library.duplicates(entry.id) for entry in others] == [[]] * 5
     assert asked == [library._store.row(edited.id)]
+
+
+def test_an_entry_whose_picture_is_read_anew_stops_being_a_duplicate(indexed):
+    sticker = shapes(1, 96)
+    library = indexed({"clear.png": sticker, "white.png": on("white", sticker), "other.png": shapes(2, 96)})
+    entries, store = {entry.file_name: entry for entry in library.entries()}, library._store
+    assert library.duplicates(entries["other.png"].id) == []
+    assert library.duplicates(entries["clear.png"].id) == [entries["white.png"]]
+    with store.transaction():
+        [other] = store.vectors("fingerprint", [store.row(entries["other.png"].id)])
+        store.put_vector("fingerprint", store.row(entries["white.png"].id), other)
+    library.correct(entries["white.png"].id, tags="edited")
+    assert library.duplicates(entries["clear.png"].id) == []
