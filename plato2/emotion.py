@@ -15,6 +15,7 @@ from plato2.dialogue.turn import Turn, as_batch
 from plato2.errors import UserError, check_top_k
 from plato2.memes.catalogue import Catalogue, StoredCatalogue
 from plato2.models.emotion_signals import SignalModel, Signals
+from plato2.models.kernel import softmax
 from plato2.storage.files import read_json, write_json
 from plato2.storage.model_folder import Arrays, find_model, read_settings, write_arrays
 from plato2.system.progress import track
@@ -117,9 +118,8 @@ class EmotionClassifier:
         if self._signals and batch:
             linear = self._signals.logits(Signals.of(batch, self._signals.known, self._prompter.classes))
             logits += self._settings.input.blend * (linear - logits)
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         ids, names = list(self.emotions), list(self.emotions.values())
         return [
             [Emotion(ids[index], names[index], float(row[index])) for index in np.argsort(-row, kind="stable")]
-            for row in odds / odds.sum(axis=1, keepdims=True)
+            for row in softmax(logits)
         ]

@@ -19,7 +19,7 @@ from plato2.dialogue.turn import Turn
 from plato2.embeddings import sentences
 from plato2.emotion import EmotionClassifier, EmotionSettings
 from plato2.errors import UserError
-from plato2.metrics.ranking import CUTS, emotion_scores, ranks_of
+from plato2.metrics.ranking import CUTS, counted_scores, emotion_scores, ranks_of
 from plato2.models.backbone import tensors
 from plato2.models.emotion_network import EmotionNetwork
 from plato2.models.weights import load_weights
@@ -134,7 +134,7 @@ def evaluate(classifier: EmotionClassifier, corpus: Corpus, out: Path) -> dict[s
             metrics[path.stem] = {
                 "cases": len(cases),
                 **emotion_scores(ranks),
-                "unseen memes": {"cases": len(unseen), **(emotion_scores(unseen) if len(unseen) else {})},
+                "unseen memes": counted_scores(unseen, emotion_scores),
                 "commonest": emotion_scores(ranks_of(answers, [commonest] * len(cases))),
                 "speaker's last": emotion_scores(ranks_of(answers, repeated)),
             }

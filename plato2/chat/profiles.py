@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plato2.chat.gist import GistReader
-from plato2.embeddings.mood import MOODS, moods
+from plato2.embeddings.mood import MOODS, moods, valence_of
 from plato2.embeddings.text_head import plain, usual_message
 from plato2.library import Entry, word_matching
 from plato2.library.search import Searcher
@@ -45,7 +45,7 @@ class Profile(NamedTuple):
     @property
     def valence(self) -> float:
         """From -1 for an unpleasant meme to 1 for a pleasant one; 0 if its picture overrules what its words seem."""
-        said, shown = (float(one[2] - one[0]) for one in (self.moods, self.picture_moods))
+        said, shown = (float(valence_of(one)) for one in (self.moods, self.picture_moods))
         return said if said * (said + shown) > 0 else 0.0
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from plato2.chat.gist import Gist
 from plato2.chat.negation import affirms, denied_words
 from plato2.chat.profiles import LAUGHTER, Profile, terms_of
-from plato2.embeddings.mood import MOODS
+from plato2.embeddings.mood import MOODS, valence_of
 
 Signals = dict[str, np.ndarray]  # each has one value for each candidate, in log odds
 
@@ -59,10 +59,10 @@ def _picture_signal(cosines: np.ndarray, worded: np.ndarray, seen: np.ndarray) -
 def opposites(said: Sequence[Gist], memes: Sequence[Profile]) -> np.ndarray:
     """Which memes have the opposite mood, are angry in an apology, laugh at bad news, or say what the turn denies."""
     turn = said[0]
-    valence, denied = turn.moods[2] - turn.moods[0], denied_words(turn.text)
+    valence, denied = valence_of(turn.moods), denied_words(turn.text)
     valence *= abs(valence) >= _CLEAR_MOOD
     apologises = bool(_APOLOGY.search(turn.text))
-    bad_news = any(one.moods[2] - one.moods[0] <= _BAD_NEWS for one in said)
+    bad_news = any(valence_of(one.moods) <= _BAD_NEWS for one in said)
     no_joke = bad_news and not any(LAUGHTER.search(one.text) for one in said)
     return np.array(
         [

@@ -6,24 +6,25 @@ import pickle
 import pickletools
 import struct
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from plato2.errors import UserError
+from plato2.storage.lazy_arrays import LazyArrays
 
 _DAMAGED = "is cut off or damaged; copy or download it again"
 _DTYPES = {2: "<i4", 3: "<i8", 4: "<f2", 5: "<f4", 6: "<f8"}
 _LONG = 1024  # bytes of a pickled string, beyond which it is an array's data and stays on the disk
 
 
-class VariableFiles(Mapping[str, np.ndarray]):
+class VariableFiles(LazyArrays):
     """A static graph's folder, with a file for each variable."""
 
     def __init__(self, folder: Path) -> None:
         self._files = {file.name: file for file in sorted(folder.iterdir()) if file.is_file()}
+        super().__init__(self._files)
 
     def __getitem__(self, name: str) -> np.ndarray:
         path = self._files[name]
@@ -40,15 +41,6 @@ class VariableFiles(Mapping[str, np.ndarray]):
         with self._files[name].open("rb") as file:
             header = _variable_header(file)
         return header is not None and math.prod(header[1]) > 1
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._files
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._files)
-
-    def __len__(self) -> int:
-        return len(self._files)
 
 
 def _variable_header(file: BinaryIO) -> tuple[np.dtype, list[int]] | None:
@@ -95,7 +87,7 @@ class _Unpickler(pickle.Unpickler):
         return place
 
 
-class PickledArrays(Mapping[str, np.ndarray]):
+class PickledArrays(LazyArrays):
     """A `.pdparams` file. Unpickled whole, one of protocol 2 would take twice its arrays' size in memory."""
 
     def __init__(self, path: Path) -> None:
@@ -108,6 +100,7 @@ class PickledArrays(Mapping[str, np.ndarray]):
             raise UserError(f"{path}: {error}") from None
         except (pickle.UnpicklingError, ValueError, TypeError, AttributeError, OverflowError, MemoryError):
             raise UserError(f"{path}: is not a file of Paddle weights, or {_DAMAGED}") from None
+        super().__init__(self._arrays)
 
     def __getitem__(self, name: str) -> np.ndarray:
         array = self._arrays[name]
@@ -124,15 +117,6 @@ class PickledArrays(Mapping[str, np.ndarray]):
         if values.dtype.kind != "f":  # Paddle stores bfloat16 as whole numbers
             raise UserError(f"{self._path}: the weight {name} is not float32 or float16; save it as one of those")
         return values
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._arrays
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._arrays)
-
-    def __len__(self) -> int:
-        return len(self._arrays)
 
 
 def _without_data(file: BinaryIO) -> bytes:

@@ -1,12 +1,13 @@
 """Another project's weights under our names, by a table."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 import numpy as np
 
 from plato2.errors import UserError
+from plato2.storage.lazy_arrays import LazyArrays
 
 
 class StoredWeight(NamedTuple):
@@ -17,7 +18,7 @@ class StoredWeight(NamedTuple):
     change: Callable[[np.ndarray], np.ndarray] = np.asarray
 
 
-class Renamed(Mapping[str, np.ndarray]):
+class Renamed(LazyArrays):
     """`stored`, seen through `table`, which may also hold arrays that the other project has no need of.
 
     Each weight is read when asked for. One that the table lacks and no pattern of `ignored` matches is an error.
@@ -30,6 +31,7 @@ class Renamed(Mapping[str, np.ndarray]):
         ignored: Sequence[str],
         origin: object,
     ) -> None:
+        super().__init__(table)
         self._stored, self._table, self._origin = stored, table, origin
         used = dict.fromkeys(entry.name for entry in table.values() if isinstance(entry, StoredWeight))
         if missing := [name for name in used if name not in stored]:
@@ -48,15 +50,6 @@ class Renamed(Mapping[str, np.ndarray]):
                 f"{self._origin}: the weight {entry.name} has shape {list(array.shape)}, not {list(entry.shape)}"
             )
         return entry.change(array)
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._table
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._table)
-
-    def __len__(self) -> int:
-        return len(self._table)
 
 
 def torch_linear(ours: str, theirs: str, inputs: int, outputs: int) -> dict[str, StoredWeight]:

@@ -18,6 +18,6 @@ def moods(texts: Sequence[str], vectors: np.ndarray | None = None) -> np.ndarray
     return load_head("mood").probabilities([plain(text) for text in texts], vectors)
 
 
-def valence(texts: Sequence[str], vectors: np.ndarray | None = None) -> np.ndarray:
-    """From -1 for a surely unpleasant text to 1 for a surely pleasant one."""
-    return moods(texts, vectors) @ np.array([-1, 0, 1], np.float32)
+def valence_of(probabilities: np.ndarray) -> np.ndarray:
+    """From -1 for a surely unpleasant text to 1 for a surely pleasant one, given what `moods` makes of it."""
+    return np.dot(probabilities, np.array([-1, 0, 1], np.float32))

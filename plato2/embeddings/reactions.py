@@ -5,19 +5,18 @@ the words, in many languages. `reactions.tsv`, which is model-written, has both 
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 
 from plato2.embeddings.image_text import ImageTextModel
+from plato2.embeddings.text_head import Encode
 from plato2.memes.cache import ImageCache, key_of
-from plato2.models.kernel import unit
+from plato2.models.kernel import softmax, unit
 from plato2.storage.tables import read_table
 from plato2.text.words import HAN_AND_KANA
-
-Encode = Callable[[Sequence[str]], np.ndarray]
 
 # Chosen by `tools/benchmarks/library_quality.py tune`.
 _NEAR = (0.5, 0.9)  # cosines with a reaction's words, between which a query comes to count as that reaction
@@ -61,7 +60,7 @@ class Reactions:
     def nearest(self, meanings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each sentence vector, the direction of the pictures of its nearest reactions, and the best cosine."""
         cosines = np.maximum.reduceat(meanings @ self._sayings.T, self._starts, axis=1)
-        return _softmax(cosines / _WORD_TEMPERATURE) @ self._pictures, cosines.max(axis=1)
+        return softmax(cosines / _WORD_TEMPERATURE) @ self._pictures, cosines.max(axis=1)
 
     def is_one(self, meaning: np.ndarray) -> bool:
         return bool((self._sayings @ meaning).max() >= _NEAR[1])
@@ -69,7 +68,7 @@ class Reactions:
     def meanings(self, pictures: np.ndarray) -> np.ndarray:
         """For each picture's vector, a sentence vector of what it seems to say; zeros stay zeros."""
         said = unit(np.add.reduceat(self._sayings, self._starts))
-        meanings = unit(_softmax(pictures @ self._pictures.T / _PICTURE_TEMPERATURE) @ said)
+        meanings = unit(softmax(pictures @ self._pictures.T / _PICTURE_TEMPERATURE) @ said)
         return meanings * pictures.any(axis=1, keepdims=True)
 
     @cached_property
@@ -93,8 +92,3 @@ def _cached(encode: Encode, identity: str, texts: list[str]) -> np.ndarray:
     if not (stored := store.get(key)):
         store.put(key, stored := encode(texts).astype("<f4").tobytes())
     return np.frombuffer(stored, "<f4").reshape(len(texts), -1)
-
-
-def _softmax(logits: np.ndarray) -> np.ndarray:
-    weights = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return weights / weights.sum(axis=1, keepdims=True)

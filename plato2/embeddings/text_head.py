@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file
 
+from plato2.models.kernel import softmax
 from plato2.text.emoji import emoji_to_words
 from plato2.text.words import HAN_AND_KANA, split_words
 
@@ -70,8 +71,7 @@ class TextHead:
             row += values @ self._weights["words"][buckets]
         if vectors is not None:
             logits = self._corrected(logits, vectors)
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        return softmax(logits)
 
     def _corrected(self, logits: np.ndarray, vectors: np.ndarray) -> np.ndarray:
         """By support vector machines, if the head has their examples, and otherwise by one hidden layer."""

@@ -14,7 +14,7 @@ from plato2.dialogue.mod import ANSWER_KEYS, Reader, is_blank, read_task_file, t
 from plato2.dialogue.mod_files import language_of_file
 from plato2.errors import UserError
 from plato2.memes.catalogue import id_key
-from plato2.metrics.ranking import emotion_scores, ranks_of, retrieval_scores
+from plato2.metrics.ranking import counted_scores, emotion_scores, ranks_of, retrieval_scores
 from plato2.text.chinese import language_of
 
 log = logging.getLogger(__name__)
@@ -95,7 +95,7 @@ def score(predictions: Path, task_file: Path, train: Path | None = None) -> dict
         orders = [by_popularity(ids, Counter({id: uses[id_key(id)] for id in ids})) for ids in submission.candidates]
         scores["popularity"] = retrieval_scores(submission.ranks(orders))
     unseen = ranks[[not is_blank(meme) and not uses[id_key(meme)] for meme in submission.memes]]
-    return scores | {"unseen memes": {"cases": len(unseen), **(measure(unseen) if len(unseen) else {})}}
+    return scores | {"unseen memes": counted_scores(unseen, measure)}
 
 
 def _training_file(task_file: Path) -> Path | None:

@@ -15,6 +15,7 @@ from plato2.embeddings.siglip import BUILTIN, Siglip
 from plato2.errors import UserError
 from plato2.library.store import Kind, Store, Todo
 from plato2.memes.ocr import Ocr
+from plato2.memes.ocr_weights import DEFAULT_SCRIPT
 from plato2.memes.text_layout import BY_LAYOUT
 from plato2.storage.hub import DownloadFailed
 
@@ -152,7 +153,7 @@ class Models:
     def __init__(self, chosen: Chosen) -> None:
         self.chosen = chosen
         ocr_models = os.environ.get("PLATO2_OCR_MODELS") or (chosen.ocr.source if chosen.ocr else None)
-        self.ocr = Ocr(ocr_models, chosen.ocr_script or "default", parallel=True)
+        self.ocr = Ocr(ocr_models, chosen.ocr_script or DEFAULT_SCRIPT, parallel=True)
         self._loaded: dict[str, Any] = {}
         self._lock = threading.Lock()
 

@@ -18,10 +18,6 @@ _ENCRYPTED, _UTF8_NAME = 0x1, 0x800  # flags of a member
 _CURE = "unpack it yourself, and give the folder"
 
 
-def is_zip(start: bytes) -> bool:
-    return start.startswith((b"PK\x03\x04", b"PK\x05\x06"))
-
-
 def kind_of(file: PurePath) -> str:
     """How a skipped file is counted."""
     return file.suffix.lower()[:12] or "without an extension"

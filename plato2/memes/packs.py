@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from plato2.errors import UserError
-from plato2.memes.archives import is_zip, kind_of, unpack
+from plato2.memes.archives import kind_of, unpack
 from plato2.memes.folders import printable, walk
 from plato2.memes.images import IMAGE_SUFFIXES, is_image
 from plato2.memes.pack_notes import NOTE_FILES, PackNote, PackNotes
@@ -29,7 +29,7 @@ def is_pack_file(path: Path) -> bool:
 
 
 def is_pack(content: bytes) -> bool:
-    return is_zip(content)
+    return content.startswith((b"PK\x03\x04", b"PK\x05\x06"))  # as any zip does
 
 
 def unpack_pack(pack: Path | bytes, name: str, folder: Path) -> Counter[str]:

@@ -1,6 +1,6 @@
 """The official measures of Tasks 2 and 3, in percent, from where each right answer came."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 import numpy as np
 
@@ -22,6 +22,11 @@ def retrieval_scores(ranks: np.ndarray) -> dict[str, float]:
 
 def emotion_scores(ranks: np.ndarray) -> dict[str, float]:
     return {f"accuracy@{cut}": percent(ranks <= cut) for cut in CUTS}
+
+
+def counted_scores(ranks: np.ndarray, measure: Callable[[np.ndarray], dict[str, float]]) -> dict[str, float]:
+    """For a part of the cases, which may be empty: their number, and their scores if there are any."""
+    return {"cases": len(ranks), **(measure(ranks) if len(ranks) else {})}
 
 
 def percent(values: np.ndarray | float) -> float:

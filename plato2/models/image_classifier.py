@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plato2.models.kernel import KernelRidge, unit
+from plato2.models.kernel import KernelRidge, softmax, unit
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,6 @@ class Margins:
         return unit(rows) @ self.normals + self.offsets
 
 
-def softmax(logits: np.ndarray) -> np.ndarray:
-    powers = np.exp(logits - logits.max(axis=1, keepdims=True), dtype=np.float64)
-    return powers / powers.sum(axis=1, keepdims=True)
-
-
 @dataclass(frozen=True)
 class Classifier:
     """Its scores are probabilities where every label is equally common."""
@@ -49,8 +44,8 @@ class Classifier:
     def scores(self, descriptors: np.ndarray, layouts: np.ndarray | None = None) -> np.ndarray:
         looks = self.looks(descriptors)
         if layouts is None or self.by_both is None:
-            return softmax(self.by_looks(looks))
-        return softmax(self.by_both(np.hstack([looks, layouts])))
+            return softmax(self.by_looks(looks), np.float64)
+        return softmax(self.by_both(np.hstack([looks, layouts])), np.float64)
 
     def arrays(self) -> dict[str, np.ndarray]:
         parts = {"looks": self.looks, "by_looks": self.by_looks, "by_both": self.by_both}

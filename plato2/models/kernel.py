@@ -48,3 +48,9 @@ def _kernel(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
 
 def unit(rows: np.ndarray) -> np.ndarray:
     return rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-12)
+
+
+def softmax(logits: np.ndarray, dtype: type[np.floating] | None = None) -> np.ndarray:
+    """Of each row, by default in the precision of `logits`."""
+    powers = np.exp(logits - logits.max(axis=1, keepdims=True), dtype=dtype)
+    return powers / powers.sum(axis=1, keepdims=True)

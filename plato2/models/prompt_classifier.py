@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from plato2.models.image_classifier import softmax
+from plato2.models.kernel import softmax
 
 SURE = 0.99  # a score for non-meme above which a library may skip OCR
 
@@ -27,7 +27,7 @@ class PromptClassifier:
         return np.stack(by_class, axis=1) + vectors @ self.weight + self.bias
 
     def scores(self, vectors: np.ndarray, layouts: np.ndarray | None = None) -> np.ndarray:
-        return softmax(self.logits(vectors))
+        return softmax(self.logits(vectors), np.float64)
 
     def arrays(self) -> dict[str, np.ndarray]:
         return dict(vars(self))

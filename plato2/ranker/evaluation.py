@@ -13,7 +13,7 @@ from plato2.dialogue.candidates import by_popularity, histories, popular_pool, u
 from plato2.dialogue.corpus import Corpus
 from plato2.dialogue.mod import Case, write_submission
 from plato2.dialogue.turn import Turn
-from plato2.metrics.ranking import percent, ranks_of, retrieval_scores
+from plato2.metrics.ranking import counted_scores, percent, ranks_of, retrieval_scores
 from plato2.ranker.features import Features, parts_of
 from plato2.ranker.ranker import RankerSettings
 from plato2.ranker.ranking import best_first
@@ -73,10 +73,7 @@ def _scores(cases: list[Case], orders: list[list[str]], alone: list[list[str]], 
         **retrieval_scores(ranks),
         "network alone": retrieval_scores(ranks_of(answers, alone)),
         "popularity": retrieval_scores(ranks_of(answers, [by_popularity(order, counts) for order in orders])),
-        **{
-            name: {"cases": int(part.sum()), **(retrieval_scores(ranks[part]) if part.any() else {})}
-            for name, part in parts.items()
-        },
+        **{name: counted_scores(ranks[part], retrieval_scores) for name, part in parts.items()},
     }
 
 

@@ -10,6 +10,7 @@ from typing_extensions import Unpack
 from plato2.dialogue.tokens import Dialogue, Layout, Lengths
 from plato2.dialogue.turn import Turn
 from plato2.memes.meme import Meme
+from plato2.models.kernel import unit
 from plato2.ranker.pairs import Candidate, Interaction, Pairs, Question, lay_out, lay_out_memes
 from plato2.ranker.pictures import MemePictures
 from plato2.system.progress import track
@@ -149,4 +150,4 @@ class Scorer:
 
 
 def _joined(states: np.ndarray) -> np.ndarray:
-    return (states / np.linalg.norm(states, axis=1, keepdims=True)).ravel()
+    return unit(states).ravel()

@@ -16,7 +16,8 @@ from plato2.memes.label_prompts import PROMPTS, prompts_for
 from plato2.memes.labels import NON_MEME
 from plato2.memes.ocr import Ocr
 from plato2.memes.text_layout import BY_LAYOUT, builtin_logits, layout_of
-from plato2.models.image_classifier import Classifier, softmax
+from plato2.models.image_classifier import Classifier
+from plato2.models.kernel import softmax
 from plato2.models.prompt_classifier import PromptClassifier
 from plato2.recognizer.decision import Decision
 from plato2.recognizer.methods import BUILTIN, KIND, ByLayout, Method, Prompted, RecognizerSettings, Trained
@@ -104,7 +105,7 @@ class Recognizer:
 
     def _scores(self, images: Sequence[ImageSource]) -> np.ndarray:
         if isinstance(self._method, ByLayout):
-            return softmax(builtin_logits(self._layouts(images)))
+            return softmax(builtin_logits(self._layouts(images)), np.float64)
         descriptors, classifier = self._method.describe(images), self._method.classifier
         return classifier.scores(descriptors, self._layouts(images) if classifier.reads_text else None)
 

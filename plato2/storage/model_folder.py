@@ -15,6 +15,7 @@ from safetensors.numpy import save_file
 from plato2.config import S, parse
 from plato2.errors import UserError
 from plato2.storage.files import SCRATCH, atomic, read_json, write_json
+from plato2.storage.lazy_arrays import LazyArrays
 
 FORMAT = 2
 MANIFEST = "model.json"
@@ -101,13 +102,13 @@ def write_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
     path.chmod(mode)
 
 
-class Arrays(Mapping[str, np.ndarray]):
+class Arrays(LazyArrays):
     """A safetensors file. Each array is read when asked for, so a large model is never held twice."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         with self._open() as file:
-            self._names = dict.fromkeys(file.keys())
+            super().__init__(dict.fromkeys(file.keys()))
 
     def _open(self) -> Any:
         try:
@@ -120,12 +121,3 @@ class Arrays(Mapping[str, np.ndarray]):
             raise KeyError(name)
         with self._open() as file:  # opened anew, as the pages that a mapping has touched count as memory
             return file.get_tensor(name)
-
-    def __contains__(self, name: object) -> bool:
-        return name in self._names
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._names)
-
-    def __len__(self) -> int:
-        return len(self._names)

@@ -13,8 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
 from sklearn.svm import SVC
 
-from plato2.models.image_classifier import Classifier, Linear, Margins, softmax
-from plato2.models.kernel import KernelRidge
+from plato2.models.image_classifier import Classifier, Linear, Margins
+from plato2.models.kernel import KernelRidge, softmax
 from plato2.models.prompt_classifier import PromptClassifier
 
 _INNER_FOLDS = 5
@@ -52,7 +52,7 @@ def svm_looks(descriptors: np.ndarray, classes: np.ndarray) -> Margins:
 def fit_classifier(examples: Examples, fit_looks: FitLooks, non_meme: int | None) -> Classifier:
     """The softmax learns from the looks of images that `fit_looks` had not seen, which is what calibrates it."""
     descriptors, classes = examples.descriptors, examples.classes
-    folds = list(StratifiedKFold(min(_INNER_FOLDS, np.bincount(classes).min())).split(classes, classes))
+    folds = _inner_folds(classes)
     parts = [fit_looks(descriptors[train], classes[train])(descriptors[test]) for train, test in folds]
     looks = np.concatenate(parts)[np.argsort(np.concatenate([test for _, test in folds]))]
 
@@ -60,7 +60,7 @@ def fit_classifier(examples: Examples, fit_looks: FitLooks, non_meme: int | None
     by_both = None if examples.layouts is None else fit_softmax(np.hstack([looks, examples.layouts]), classes)
     sure = 1.0
     if non_meme is not None:
-        mistaken = softmax(by_looks(looks[classes != non_meme]))[:, non_meme]
+        mistaken = softmax(by_looks(looks[classes != non_meme]), np.float64)[:, non_meme]
         sure = max(_LEAST_SURE, float(np.quantile(mistaken, 1 - _LOST_WITHOUT_OCR, method="higher")))
     return Classifier(fit_looks(descriptors, classes), by_looks, by_both, sure)
 
@@ -71,7 +71,7 @@ def correct_prompts(start: PromptClassifier, examples: Examples) -> PromptClassi
     A strong correction learns the look of the training images' sources, and does worse on other sources.
     """
     vectors, classes = examples.descriptors, examples.classes
-    folds = list(StratifiedKFold(min(_INNER_FOLDS, np.bincount(classes).min())).split(classes, classes))
+    folds = _inner_folds(classes)
     chosen, fewest = 0.0, _mistakes(start, examples)
     for strength, share in _strengths(len(classes)).items():
         if (to_beat := fewest - max(1, share * len(classes))) <= 0:
@@ -83,6 +83,10 @@ def correct_prompts(start: PromptClassifier, examples: Examples) -> PromptClassi
         if mistakes < to_beat:
             chosen, fewest = strength, mistakes
     return _corrected(start, vectors, classes, chosen) if chosen else start
+
+
+def _inner_folds(classes: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    return list(StratifiedKFold(min(_INNER_FOLDS, np.bincount(classes).min())).split(classes, classes))
 
 
 def _strengths(images: int) -> dict[float, float]:

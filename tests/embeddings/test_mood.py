@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from plato2.embeddings.mood import moods, valence
+from plato2.embeddings.mood import moods, valence_of
 
 
 @pytest.mark.parametrize(
@@ -14,7 +14,7 @@ from plato2.embeddings.mood import moods, valence
     ],
 )
 def test_words_alone_give_the_sign_also_under_a_negation(pleasant, unpleasant):
-    assert valence([pleasant])[0] > 0 > valence([unpleasant])[0]
+    assert valence_of(moods([pleasant]))[0] > 0 > valence_of(moods([unpleasant]))[0]
 
 
 def test_moods_are_probabilities_for_any_text():
