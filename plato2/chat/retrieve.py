@@ -52,7 +52,7 @@ def candidates(store: Store, searcher: Searcher, turn: Gist, allowed: np.ndarray
     rows = np.flatnonzero(allowed)
     if len(rows) <= max(_ALL, count):
         return rows
-    nearness = searcher.matrices["meaning"].products(turn.vector[None], len(allowed)).copy()
+    nearness = searcher.matrices["meaning"].products(turn.vector[None], len(allowed))
     for term in sorted(terms_of(turn.text), key=lambda term: (-len(term), term))[:_TERMS]:
         if len(having := store.rows_with_terms([term], _RARE)) < _RARE:
             nearness[having[having < len(allowed)]] += _TERM_BONUS

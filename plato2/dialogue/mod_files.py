@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from plato2.errors import UserError
@@ -62,12 +62,17 @@ class ModFiles:
 
     def task_files(self, task: int, language: str) -> list[Path]:
         """Validation files first."""
-        files = [path for path in self._task_files(task) if language_of_file(path) == language]
+        files = [path for path in self._task_files(task) if self._language_of(path) == language]
         return one_of_each_name(sorted(files, key=lambda path: ("val" not in path.stem, path.name)))
 
     def named(self, name: str) -> Path | None:
         """Such as `img2id.json`."""
         return _nearest([path for path in self.json_files if path.name == name])
+
+    @cached_property
+    def _language_of(self) -> Callable[[Path], str]:
+        """Remembered, as a file with no prefix must be read whole to tell."""
+        return cache(language_of_file)
 
     def _task_files(self, task: int) -> list[Path]:
         """Without a prefix, the name must tell a split, or a user's own submission would be taken for a task file."""
@@ -78,7 +83,7 @@ class ModFiles:
         files = [path for path in self.json_files if name.fullmatch(path.stem)]
         prefixed = [path for path in files if _prefix(path) == language]
         return _nearest(
-            prefixed or [path for path in files if not _prefix(path) and language_of_file(path) == language]
+            prefixed or [path for path in files if not _prefix(path) and self._language_of(path) == language]
         )
 
 

@@ -67,8 +67,7 @@ class Reactions:
 
     def meanings(self, pictures: np.ndarray) -> np.ndarray:
         """For each picture's vector, a sentence vector of what it seems to say; zeros stay zeros."""
-        said = unit(np.add.reduceat(self._sayings, self._starts))
-        meanings = unit(softmax(pictures @ self._pictures.T / _PICTURE_TEMPERATURE) @ said)
+        meanings = unit(softmax(pictures @ self._pictures.T / _PICTURE_TEMPERATURE) @ self._mean_sayings)
         return meanings * pictures.any(axis=1, keepdims=True)
 
     @cached_property
@@ -85,6 +84,10 @@ class Reactions:
     @cached_property
     def _sayings(self) -> np.ndarray:
         return _cached(self._encode, self._encoder_identity, [words for one in _table() for words in _sayings(one)])
+
+    @cached_property
+    def _mean_sayings(self) -> np.ndarray:
+        return unit(np.add.reduceat(self._sayings, self._starts))
 
 
 def _cached(encode: Encode, identity: str, texts: list[str]) -> np.ndarray:

@@ -88,6 +88,7 @@ def load_head(name: str, cues: Cues | None = None) -> TextHead:
     return TextHead(load_file(FOLDER / f"{name}.safetensors"), cues)
 
 
+@cache
 def usual_message() -> np.ndarray:
     """The mean of the default encoder's vectors over everyday messages."""
     return load_file(FOLDER / "probe.safetensors")["usual_message"].astype(np.float32)
