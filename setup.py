@@ -20,7 +20,7 @@ setup(
         "plato2.conf": ["*/*.yaml"],
         "plato2.embeddings": ["heads/*", "*.tsv"],
         "plato2.experiments": ["templates/*"],
-        "plato2.library": ["*.safetensors"],
+        "plato2.library.indexing": ["*.safetensors"],
         "plato2.sample": ["data/*", "data/*/*"],
         "plato2.serve": ["page/*"],
     },

@@ -12,15 +12,15 @@ from plato2.embeddings.descriptors import DEFAULT, Descriptor
 from plato2.embeddings.siglip import Siglip
 from plato2.errors import UserError
 from plato2.experiments import recognition_protocols as protocols
-from plato2.memes.images import readable
-from plato2.memes.label_prompts import PROMPTS
+from plato2.images.decoding import readable
 from plato2.memes.labels import LABELS, NON_MEME, Labelled, read_labels
-from plato2.memes.ocr import Ocr
-from plato2.memes.text_layout import layout_of
 from plato2.models.image_classifier import Classifier
 from plato2.models.prompt_classifier import PromptClassifier
+from plato2.ocr.layout import layout_of
+from plato2.ocr.reader import Ocr
 from plato2.recognizer import BUILTIN, Decision, Recognizer, RecognizerSettings
 from plato2.recognizer.methods import Prompted
+from plato2.recognizer.prompts import PROMPTS
 from plato2.training.classifier_fitting import Examples, correct_prompts, fit_classifier, kernel_looks, svm_looks
 from plato2.training.plots import plot_confusion
 

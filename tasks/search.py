@@ -13,8 +13,8 @@ from plato2.embeddings import sentences
 from plato2.embeddings.descriptors import DEFAULT, Descriptor
 from plato2.embeddings.joint import JointEmbedding, JointSettings, fit_projection
 from plato2.errors import UserError
+from plato2.images.decoding import readable
 from plato2.memes.annotations import KINDS, Annotated, read_annotations
-from plato2.memes.images import readable
 from plato2.metrics.ranking import percent
 from plato2.metrics.search import chance_average_precision, mean_average_precision
 from plato2.text.word_vectors import WordVectors

@@ -18,8 +18,12 @@ pytest_plugins = [f"tests.fixtures.{file.stem}" for file in sorted(Path(__file__
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
+    """`PLATO2_TEST_EXPORTS` may name a folder that keeps the exported encoders between runs."""
+    cache = tmp_path_factory.mktemp("cache")
+    if kept := os.environ.get("PLATO2_TEST_EXPORTS"):
+        (cache / "encoders").symlink_to(kept)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PLATO2_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("PLATO2_CACHE", str(cache))
         yield
 
 

@@ -62,7 +62,7 @@ def commands():
         for one in command.params:
             spellings = [f"argument {arguments.index(one)}"] if one in arguments else one.opts + one.secondary_opts
             yield from (f"plato2 {name} {spelling}{' (required)' * one.required}" for spelling in spellings)
-        action = get_type_hints(getattr(import_module(f"plato2.cli.{name}"), name)).get("action")
+        action = get_type_hints(inspect.unwrap(command.callback)).get("action")
         yield from (f"plato2 {name} {choice}" for choice in get_args(action))
 
 

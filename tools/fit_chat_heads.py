@@ -32,7 +32,7 @@ from plato2.chat.gist import TONES
 from plato2.embeddings.mood import MOODS
 from plato2.embeddings.sentences import TextEncoder
 from plato2.embeddings.text_head import BUCKETS, FOLDER, KERNEL_GAMMA, PROBE, Cues, plain, word_features
-from plato2.library.matrix import quantised
+from plato2.library.search.matrix import quantised
 from plato2.storage.model_folder import write_arrays
 from plato2.text.emoji import MEANINGS
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import save_file
 
-from plato2.library.file_names import LETTERS_FILE, letter_codes
+from plato2.library.indexing.file_names import LETTERS_FILE, letter_codes
 
 PSEUDO_COUNT = 20  # how strongly a rare pair of letters falls back on its last letter alone
 

@@ -15,7 +15,7 @@ from plato2.chat.retrieve import BY_MEANING, candidates, said_lately
 from plato2.chat.score import APPEAL, FIT, signals_at, total, untrained_signals
 from plato2.dialogue.turn import Turn
 from plato2.library import Hit
-from plato2.library.search import Searcher
+from plato2.library.search.searcher import Searcher
 from plato2.library.store import Store
 from plato2.library.store.feedback_queries import FeedbackTables
 

@@ -16,9 +16,9 @@ from plato2.chat.retrieve import said_lately
 from plato2.dialogue.sources import ChatExport, Mod, Source
 from plato2.dialogue.turn import Turn
 from plato2.errors import UserError
+from plato2.images.decoding import BrokenImage
 from plato2.library import Entry, Library
 from plato2.memes.catalogue import with_digest
-from plato2.memes.images import BrokenImage
 from plato2.memes.meme import Meme
 from plato2.system.progress import track
 

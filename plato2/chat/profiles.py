@@ -12,7 +12,7 @@ from plato2.chat.gist import GistReader
 from plato2.embeddings.mood import MOODS, moods, valence_of
 from plato2.embeddings.text_head import plain, usual_message
 from plato2.library import Entry, word_matching
-from plato2.library.search import Searcher
+from plato2.library.search.searcher import Searcher
 from plato2.library.store import Store
 from plato2.text.words import split_words
 

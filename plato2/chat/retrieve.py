@@ -9,7 +9,7 @@ from plato2.chat.profiles import terms_of
 from plato2.dialogue.tokens import meme_words
 from plato2.dialogue.turn import Turn
 from plato2.library import Filter
-from plato2.library.search import Searcher
+from plato2.library.search.searcher import Searcher
 from plato2.library.store import Store
 from plato2.memes.labels import NON_MEME
 

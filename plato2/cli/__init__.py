@@ -1,4 +1,4 @@
-"""The `plato2` command. Each module here holds one command, and imports what it needs only when it runs."""
+"""The `plato2` command. Each module below holds one command, and imports what it needs only when it runs."""
 
 import io
 import logging
@@ -12,12 +12,13 @@ from plato2 import __version__
 from plato2.cli._arguments import printable
 from plato2.errors import UserError
 
-_COMMANDS = {
-    "Start": ("demo", "doctor"),
-    "Images": ("ocr", "recognize", "index", "search", "library", "collect"),
-    "Chat": ("chat", "serve", "mcp", "learn", "feedback"),
-    "Models and experiments": ("train", "predict", "score", "compare", "convert", "export", "reproduce", "rate"),
-}
+# Each panel of the help, the package that has its commands, and their names.
+_COMMANDS = (
+    ("Start", "plato2.cli", "demo doctor"),
+    ("Images", "plato2.cli.images", "ocr recognize index search library collect"),
+    ("Chat", "plato2.cli.chat", "chat serve mcp learn feedback"),
+    ("Models and experiments", "plato2.cli.experiments", "train predict score compare convert export reproduce rate"),
+)
 
 
 def build() -> typer.Typer:
@@ -27,9 +28,9 @@ def build() -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    for panel, names in _COMMANDS.items():
-        for name in names:
-            app.command(name, rich_help_panel=panel)(getattr(import_module(f"plato2.cli.{name}"), name))
+    for panel, package, names in _COMMANDS:
+        for name in names.split():
+            app.command(name, rich_help_panel=panel)(getattr(import_module(f"{package}.{name}"), name))
     app.callback()(_options)
     return app
 

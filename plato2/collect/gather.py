@@ -11,7 +11,7 @@ from plato2.collect.ledger import Ledger
 from plato2.collect.responses import Photo, PostPage
 from plato2.collect.searches import PostSearch
 from plato2.collect.service import Api, Downloader
-from plato2.memes.images import BrokenImage
+from plato2.images.decoding import BrokenImage
 from plato2.storage.files import atomic
 from plato2.system.progress import progress, track
 

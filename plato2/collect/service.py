@@ -17,7 +17,7 @@ from urllib3.util import parse_url
 from plato2.collect.responses import FIELDS, PostPage, parse_page
 from plato2.collect.searches import Cursor, PostSearch
 from plato2.errors import UserError
-from plato2.memes.images import MAX_BYTES, BrokenImage, picture
+from plato2.images.decoding import MAX_BYTES, BrokenImage, picture
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from plato2.errors import UserError
 from plato2.memes.catalogue import Catalogue, list_folder_memes, with_digest
-from plato2.memes.meme import Meme
+from plato2.memes.meme import Meme, title_of
 from plato2.memes.records import image_of
-from plato2.memes.titles import title_of
 from plato2.storage.tables import read_table
 
 _LIBRARY_ID = re.compile("[0-9a-f]{16}")  # the start of the SHA-256 of the image, as the library first saw it

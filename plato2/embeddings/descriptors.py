@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from plato2.memes.cache import ImageCache, key_of, key_of_files
-from plato2.memes.images import ImageSource, blamed_on, picture, read_image
+from plato2.images.decoding import ImageSource, blamed_on, picture, read_image
+from plato2.storage.cache import ImageCache, key_of, key_of_files
 from plato2.storage.hub import pretrained_folder
 from plato2.system.runtime import keep_freed_memory
 

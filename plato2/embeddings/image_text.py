@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from plato2.embeddings.siglip import Siglip
-from plato2.memes.images import ImageSource
+from plato2.images.decoding import ImageSource
 from plato2.storage.model_folder import is_model
 
 

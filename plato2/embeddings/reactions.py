@@ -13,12 +13,12 @@ import numpy as np
 
 from plato2.embeddings.image_text import ImageTextModel
 from plato2.embeddings.text_head import Encode
-from plato2.memes.cache import ImageCache, key_of
 from plato2.models.kernel import softmax, unit
+from plato2.storage.cache import ImageCache, key_of
 from plato2.storage.tables import read_table
 from plato2.text.words import HAN_AND_KANA
 
-# Chosen by `tools/benchmarks/library_quality.py tune`.
+# Chosen by `tools/benchmarks/library/library_quality.py tune`.
 _NEAR = (0.5, 0.9)  # cosines with a reaction's words, between which a query comes to count as that reaction
 _WORD_TEMPERATURE = 0.025
 _PICTURE_TEMPERATURE = 0.01  # about SigLIP's own

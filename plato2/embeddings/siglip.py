@@ -11,9 +11,9 @@ import numpy as np
 from plato2.backends.export_cache import cached_export, export_folder
 from plato2.embeddings.siglip_checkpoint import KIND, Side, SiglipCheckpoint, SiglipSettings
 from plato2.embeddings.siglip_inputs import SiglipTokenizer, image_inputs
-from plato2.memes.cache import ImageCache, key_of
-from plato2.memes.images import ImageSource, blamed_on, read_image
+from plato2.images.decoding import ImageSource, blamed_on, read_image
 from plato2.models.kernel import unit
+from plato2.storage.cache import ImageCache, key_of
 from plato2.storage.hub import HUB_WEIGHTS, pretrained_folder, weights_hash
 from plato2.storage.model_folder import read_settings
 from plato2.system.cores import map_on_cores

@@ -9,7 +9,7 @@ from PIL import Image
 from pydantic import BaseModel, PositiveFloat
 
 from plato2.errors import UserError
-from plato2.memes.images import ImageSource, flatten, opened
+from plato2.images.decoding import ImageSource, flatten, opened
 from plato2.models.siglip_shapes import ImageShape
 from plato2.text.tokenizer import MAX_CHARACTERS
 

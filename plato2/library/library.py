@@ -11,20 +11,19 @@ from typing import Any, overload
 import numpy as np
 
 from plato2.errors import UserError
-from plato2.library import analysis, groups
-from plato2.library.adding import Added, add_image
-from plato2.library.chosen_models import Models, adopt, choose, remembered
+from plato2.images.decoding import ImageSource
+from plato2.library.duplicates import groups
 from plato2.library.editing import Edit, apply_edit
 from plato2.library.entry import Entry, Filter, Hit, label_warning, storable, tidy_all
-from plato2.library.exporting import export_table
-from plato2.library.indexing import Summary, check_sources, update
-from plato2.library.older_entries import complete_older_entries
-from plato2.library.queries import Query
-from plato2.library.search import Ranking, Searcher
-from plato2.library.searcher_cache import SearcherCache
+from plato2.library.indexing import analysis
+from plato2.library.indexing.adding import Added, add_image
+from plato2.library.indexing.run import Summary, check_sources, complete_older_entries, update
+from plato2.library.indexing.vision_model import VisionModel
+from plato2.library.models import Models, adopt, choose, remembered
+from plato2.library.search.queries import Query
+from plato2.library.search.searcher import Ranking, Searcher, SearcherCache
 from plato2.library.store import Store, pages
-from plato2.library.vision_model import VisionModel
-from plato2.memes.images import ImageSource
+from plato2.library.tables import export_table
 
 log = logging.getLogger(__name__)
 

@@ -9,13 +9,13 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from plato2.images.decoding import BrokenImage, read_image
+from plato2.images.media import SUFFIXES, Description, describe
+from plato2.library.duplicates.fingerprint import SAME_PICTURE, fingerprint
 from plato2.library.entry import UnknownEntry
-from plato2.library.fingerprint import SAME_PICTURE, fingerprint
-from plato2.library.scanning import stamp_of
+from plato2.library.indexing.scanning import stamp_of
 from plato2.library.store import Record, Store
-from plato2.memes.cache import key_of
-from plato2.memes.images import BrokenImage, read_image
-from plato2.memes.media import SUFFIXES, Description, describe
+from plato2.storage.cache import key_of
 
 _USUAL_SUFFIXES = {*SUFFIXES.values(), ".jpeg", ".jfif", ".tif", ".apng", ".heif"}
 

@@ -1,1 +1,1 @@
-"""Decoding images, OCR, and the catalogue."""
+"""A data set's memes: their catalogue, labels and descriptions."""

@@ -10,11 +10,10 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from plato2.errors import UserError
-from plato2.memes.cache import key_of
-from plato2.memes.images import BrokenImage, find_images, read_image
-from plato2.memes.meme import Meme
-from plato2.memes.ocr import Ocr
-from plato2.memes.titles import title_of
+from plato2.images.decoding import BrokenImage, find_images, read_image
+from plato2.memes.meme import Meme, title_of
+from plato2.ocr.reader import Ocr
+from plato2.storage.cache import key_of
 from plato2.storage.files import read_json
 from plato2.storage.tables import read_table
 from plato2.system.progress import track

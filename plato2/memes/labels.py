@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from plato2.errors import UserError, did_you_mean
-from plato2.memes.images import find_images
+from plato2.images.decoding import find_images
 from plato2.memes.records import find_records, image_of, read_records, text_of
 
 log = logging.getLogger(__name__)

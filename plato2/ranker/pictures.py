@@ -10,7 +10,7 @@ import numpy as np
 
 from plato2.config import Strict
 from plato2.errors import UserError
-from plato2.memes.images import BrokenImage
+from plato2.images.decoding import BrokenImage
 from plato2.memes.meme import Meme
 from plato2.storage.model_folder import Arrays, write_arrays
 from plato2.system.progress import track

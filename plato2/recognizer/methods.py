@@ -11,13 +11,13 @@ from plato2.config import Strict
 from plato2.embeddings.descriptors import Descriptor
 from plato2.embeddings.siglip import Siglip
 from plato2.errors import UserError
-from plato2.memes.cache import ImageCache, key_of, key_of_files
-from plato2.memes.images import ImageSource
+from plato2.images.decoding import ImageSource
 from plato2.memes.labels import LABELS
-from plato2.memes.text_layout import BY_LAYOUT
 from plato2.models.image_classifier import Classifier
 from plato2.models.prompt_classifier import PromptClassifier
+from plato2.ocr.layout import BY_LAYOUT
 from plato2.recognizer.decision import Decision
+from plato2.storage.cache import ImageCache, key_of, key_of_files
 from plato2.storage.model_folder import WEIGHTS, Arrays, read_settings
 
 KIND = "recognizer"

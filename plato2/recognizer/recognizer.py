@@ -11,16 +11,16 @@ import numpy as np
 from plato2.config import parse
 from plato2.embeddings.descriptors import Descriptor
 from plato2.errors import UserError
-from plato2.memes.images import ImageSource
-from plato2.memes.label_prompts import PROMPTS, prompts_for
+from plato2.images.decoding import ImageSource
 from plato2.memes.labels import NON_MEME
-from plato2.memes.ocr import Ocr
-from plato2.memes.text_layout import BY_LAYOUT, builtin_logits, layout_of
 from plato2.models.image_classifier import Classifier
 from plato2.models.kernel import softmax
 from plato2.models.prompt_classifier import PromptClassifier
+from plato2.ocr.layout import BY_LAYOUT, builtin_logits, layout_of
+from plato2.ocr.reader import Ocr
 from plato2.recognizer.decision import Decision
 from plato2.recognizer.methods import BUILTIN, KIND, ByLayout, Method, Prompted, RecognizerSettings, Trained
+from plato2.recognizer.prompts import PROMPTS, prompts_for
 from plato2.storage.model_folder import WEIGHTS, find_model, new_model, write_arrays
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pydantic import BaseModel, Field
 
 from plato2.library import Entry, Hit
-from plato2.library.adding import Outcome
+from plato2.library.indexing.adding import Outcome
 
 
 class ServedMeme(BaseModel):

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from plato2.library import Library
-from plato2.library.duplicate_listing import DuplicateListing
+from plato2.library.duplicates.listing import DuplicateListing
 from plato2.serve import answers, parameters
 from plato2.serve.answers import as_memes, as_results
 from plato2.serve.proxy import Prefix

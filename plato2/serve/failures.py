@@ -9,8 +9,8 @@ from fastapi import Request
 from fastapi.exceptions import RequestValidationError
 from starlette.responses import JSONResponse
 
+from plato2.images.decoding import BrokenImage
 from plato2.library.entry import ChangedMeanwhile, FieldTooLong, UnknownEntry
-from plato2.memes.images import BrokenImage
 
 log = logging.getLogger(__name__)
 

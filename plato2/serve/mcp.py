@@ -16,9 +16,9 @@ from pydantic import BaseModel, Field
 from plato2 import __version__
 from plato2.chat import Chat
 from plato2.errors import UserError
+from plato2.images.decoding import picture, read_image
 from plato2.library import Filter, Hit
 from plato2.library.originals import original_of
-from plato2.memes.images import picture, read_image
 from plato2.serve.conversations import NEEDS_A_MESSAGE, Excluded, Intent, Messages, Rating, Share, as_turns
 from plato2.serve.parameters import Count, Name, Text
 

@@ -7,10 +7,10 @@ from fastapi import APIRouter, Form, HTTPException, Query
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import FileResponse, StreamingResponse
 
+from plato2.images.decoding import BrokenImage
+from plato2.images.media import SUFFIXES, Converted, convert
 from plato2.library import Library
 from plato2.library.originals import Original, original_of, zipped
-from plato2.memes.images import BrokenImage
-from plato2.memes.media import SUFFIXES, Converted, convert
 from plato2.serve import parameters
 from plato2.serve.work_queue import WorkQueue
 

@@ -6,10 +6,10 @@ from fastapi import UploadFile
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from plato2.errors import UserError
+from plato2.images.media import FORMATS, MAX_SIDE, MIN_SIDE
 from plato2.library import Filter
 from plato2.library.editing import Edit
 from plato2.library.entry import storable, tidy
-from plato2.memes.media import FORMATS, MAX_SIDE, MIN_SIDE
 
 MAX_RESULTS = 500
 MAX_CHARACTERS = 10_000

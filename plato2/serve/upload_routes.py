@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from fastapi import APIRouter, Form, HTTPException, Query, Request, UploadFile
 
 from plato2.errors import UserError
+from plato2.images.decoding import BrokenImage
+from plato2.images.media import describe
 from plato2.library import Library
 from plato2.library.entry import label_warning, storable
-from plato2.memes.images import BrokenImage
-from plato2.memes.media import describe
-from plato2.memes.packs import is_pack, read_pack
+from plato2.packs.unpacking import is_pack, read_pack
 from plato2.serve import answers, parameters
 from plato2.serve.proxy import Prefix
 from plato2.serve.work_queue import WorkQueue

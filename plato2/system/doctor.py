@@ -103,7 +103,7 @@ def _ocr_weights() -> Finding:
             "OCR", f"{names} in {home}" if names else "no weights yet; PaddleOCR downloads them on first use"
         )
     try:
-        from plato2.memes.ocr import Ocr
+        from plato2.ocr.reader import Ocr
 
         return Finding("OCR", f"{folder} ({Ocr(folder).identity})")
     except (UserError, ImportError, OSError) as error:

@@ -3,7 +3,7 @@ import pytest
 
 from plato2.embeddings.descriptors import Descriptor
 from plato2.errors import UserError
-from plato2.memes.images import BrokenImage
+from plato2.images.decoding import BrokenImage
 
 
 def test_rows_keep_their_order_and_come_from_the_cache_the_second_time(labelled_folder, monkeypatch):

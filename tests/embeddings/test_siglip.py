@@ -15,7 +15,7 @@ from plato2.embeddings.image_text import load_image_text
 from plato2.embeddings.siglip import DEFAULT
 from plato2.embeddings.siglip_checkpoint import SiglipCheckpoint
 from plato2.embeddings.siglip_inputs import SiglipTokenizer, image_inputs
-from plato2.memes.images import BrokenImage
+from plato2.images.decoding import BrokenImage
 from plato2.models.kernel import unit
 from tests.fixtures.library import draw
 from tests.fixtures.siglip import write_siglip

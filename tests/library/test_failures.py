@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from plato2 import UserError
-from plato2.library import Library, analysis
+from plato2.library import Library
+from plato2.library.indexing import analysis
 from tests.fixtures.library import STICKERS, draw
 
 MORE = 20

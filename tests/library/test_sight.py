@@ -5,7 +5,8 @@ import pytest
 
 from plato2 import UserError
 from plato2.embeddings import sentences
-from plato2.library import Library, analysis
+from plato2.library import Library
+from plato2.library.indexing import analysis
 from plato2.storage.hub import DownloadFailed
 from tests.fixtures.library import StandInSiglip, draw
 

@@ -13,7 +13,7 @@ from PIL import Image
 
 from plato2 import Chat, Turn, UserError
 from plato2.library import Filter, Library
-from plato2.library.fingerprint import fingerprint, fingerprints
+from plato2.library.duplicates.fingerprint import fingerprint, fingerprints
 
 STORED = Path(__file__).parents[1] / "stored"
 

@@ -1,6 +1,6 @@
 import pytest
 
-from plato2.memes.titles import title_of
+from plato2.memes.meme import title_of
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 from PIL import Image
 
-from plato2.memes.titles import title_of
+from plato2.memes.meme import title_of
 from plato2.sample import FOLDER
 from plato2.storage.files import read_json, read_text
 from plato2.storage.tables import read_table

@@ -15,8 +15,8 @@ from sklearn.svm import SVC
 
 from plato2.embeddings.descriptors import Descriptor
 from plato2.memes.labels import read_labels
-from plato2.memes.ocr import Ocr
-from plato2.memes.reading import Reading
+from plato2.ocr.reader import Ocr
+from plato2.ocr.reading import Reading
 
 DESCRIPTORS = ["hog", "microsoft/resnet-50", "facebook/dinov2-small"]
 

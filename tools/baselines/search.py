@@ -16,8 +16,8 @@ from sklearn.preprocessing import normalize
 from plato2.embeddings.descriptors import DEFAULT, Descriptor
 from plato2.embeddings.sentences import TextEncoder
 from plato2.memes.annotations import read_annotations
-from plato2.memes.ocr import Ocr
 from plato2.metrics.search import mean_average_precision
+from plato2.ocr.reader import Ocr
 
 OPENING = "Meme poster is trying to convey that "  # of most of MemeCap's interpretations; no user would type it
 WEIGHTS = {"picture": 1.0, "meaning": 0.5, "characters": 1.5}

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from plato2.dialogue.exports.history import Attachment, ChatMessage, file_within, seconds_of
-from plato2.memes.pack_notes import objects_in
+from plato2.packs.notes import objects_in
 from plato2.storage.files import read_json
 
 WITH_MEDIA = "run DiscordChatExporter again with `-f Json --media`, and keep the folder of media beside the file"

@@ -13,11 +13,11 @@ from plato2.dialogue.exports import discord, telegram, whatsapp
 from plato2.dialogue.exports.contents import Export
 from plato2.dialogue.exports.history import Attachment, ChatMessage, conversations_of
 from plato2.errors import UserError
-from plato2.memes.archives import unpack
-from plato2.memes.cache import key_of
-from plato2.memes.images import BrokenImage, blamed_on, read_image
-from plato2.memes.media import SUFFIXES, describe
+from plato2.images.decoding import BrokenImage, blamed_on, read_image
+from plato2.images.media import SUFFIXES, describe
 from plato2.memes.meme import Meme
+from plato2.packs.archives import unpack
+from plato2.storage.cache import key_of
 from plato2.storage.files import atomic
 from plato2.system.runtime import cache_folder
 

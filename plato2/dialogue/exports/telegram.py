@@ -7,7 +7,7 @@ from typing import Any
 
 from plato2.dialogue.exports.history import Attachment, ChatMessage, file_within, seconds_of
 from plato2.errors import UserError
-from plato2.memes.pack_notes import objects_in, telegram_chats
+from plato2.packs.notes import objects_in, telegram_chats
 from plato2.storage.files import read_json
 
 WITH_MEDIA = (

@@ -13,8 +13,8 @@ from matplotlib.ticker import MaxNLocator
 from plato2.dialogue.mod import Case, Reader
 from plato2.experiments.report.parts import ExampleRetrieval, Shown
 from plato2.experiments.report.results import Seeds
+from plato2.images.decoding import BrokenImage, picture
 from plato2.memes.catalogue import Catalogue
-from plato2.memes.images import BrokenImage, picture
 from plato2.memes.meme import Meme
 
 _COLOURS = ("#5b4be0", "#d9822b", "#1f9d8b")

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from plato2.images.decoding import BrokenImage
+from plato2.images.media import describe
 from plato2.library.entry import FIELDS, Entry, Filter, UnknownEntry, storable, tidy
 from plato2.library.store.database import Database
 from plato2.library.store.record import Todo
 from plato2.library.store.rows import Rows, among, pages
-from plato2.memes.images import BrokenImage
-from plato2.memes.media import describe
 
 _REMOVED = f"removed AND NOT missing AND fault = '' AND NOT todo & {Todo.FINGERPRINT.value}"  # and otherwise shown
 _VALUES = 900  # in one statement; older SQLite takes no more than 999

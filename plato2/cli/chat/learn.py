@@ -1,0 +1,31 @@
+import json
+import logging
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from plato2.cli.images._library import LibraryFile
+
+log = logging.getLogger(__name__)
+
+
+def learn(
+    library: LibraryFile,
+    data: Annotated[Path, Argument(help="JSON Lines, a Telegram, WhatsApp or Discord export, or MOD.", readable=False)],
+    dry_run: Annotated[bool, Option("--dry-run", help="Only count the conversations, turns and memes.")] = False,
+) -> None:
+    """Teach a library which memes suit which turns, from past conversations."""
+    from plato2.chat import learning
+    from plato2.dialogue.sources import ChatExport, open_source
+    from plato2.library import Library
+
+    source = open_source(data)
+    if isinstance(source, ChatExport) and not dry_run:
+        source.export.require_stickers()
+    conversations = source.conversations()
+    counts = learning.count_messages(conversations)
+    if not dry_run:
+        with Library.load(library, create=isinstance(source, ChatExport)) as opened:  # an export brings its stickers
+            log.info("%s: learnt %d new uses", library, learning.learn(opened, source, conversations))
+    print(json.dumps(counts))

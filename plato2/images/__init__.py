@@ -1,0 +1,1 @@
+"""Decoding stills, video and Lottie, and converting them for a browser or a chat platform."""

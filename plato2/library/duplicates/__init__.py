@@ -1,0 +1,1 @@
+"""Near-duplicates, and variants of one template."""

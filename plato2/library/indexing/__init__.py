@@ -1,0 +1,1 @@
+"""Getting images into a library, and computing what is known of each."""

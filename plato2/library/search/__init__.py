@@ -1,0 +1,1 @@
+"""Scoring entries against a text or an image."""

@@ -1,0 +1,83 @@
+"""Reading the text in an image with PaddleOCR, once for each content."""
+
+import json
+import os
+import threading
+import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from plato2.images.decoding import ImageSource, blamed_on, frames, read_image
+from plato2.ocr.engine import Engine
+from plato2.ocr.reading import Line, Reading, across_frames, in_order_with_columns
+from plato2.ocr.weights import DEFAULT_SCRIPT, OcrWeights
+from plato2.storage.cache import ImageCache, key_of
+from plato2.system.runtime import threads
+
+_METHOD = 1  # part of the cache's key: raise it with any change to what the networks are shown
+_FRAMES = 8
+_MIN_SCORE = 0.7
+_MIN_SCORE_IF_SHORT = 0.85
+
+
+class Ocr:
+    """Cheap to build: PaddleOCR is loaded for the first image that the cache lacks.
+
+    `models` is a folder with `det/` and `rec/`. By default it is `PLATO2_OCR_MODELS`, or else PaddleOCR's download.
+    `script` picks the reader, such as "korean". By default it is `PLATO2_OCR_SCRIPT`.
+    Threads that read at once take turns on all cores or, with `parallel`, each get networks of their own on one core.
+    """
+
+    def __init__(self, models: str | Path | None = None, script: str | None = None, parallel: bool = False) -> None:
+        models = models or os.environ.get("PLATO2_OCR_MODELS")
+        self.script = (script or os.environ.get("PLATO2_OCR_SCRIPT") or DEFAULT_SCRIPT).strip().lower()
+        self._weights = OcrWeights(Path(models).expanduser() if models else None, self.script)
+        self._parallel = parallel
+        self._idle: list[Engine] = []
+        self._lock, self._turn = threading.Lock(), threading.Semaphore(threads() if parallel else 1)
+
+    @cached_property
+    def identity(self) -> str:
+        """Changes whenever the weights or the method do."""
+        return f"ocr-{_METHOD}-{self._weights.identity}"
+
+    @cached_property
+    def _cache(self) -> ImageCache:
+        return ImageCache(self.identity)
+
+    @contextmanager
+    def _engine(self) -> Iterator[Engine]:
+        with self._turn:
+            with self._lock:  # loading, and the first download, happen one at a time
+                engine = self._idle.pop() if self._idle else Engine(self._weights, 1 if self._parallel else threads())
+            try:
+                yield engine
+            finally:
+                self._idle.append(engine)
+
+    def read(self, image: ImageSource) -> Reading:
+        """Raises `BrokenImage` if this image is at fault, and a plain `UserError` if no image can be read."""
+        content = read_image(image)
+        key = key_of(content)
+        if (stored := self._cache.get(key)) is None:
+            with blamed_on(image):
+                shown = frames(content, _FRAMES)
+            with self._engine() as engine:
+                stored = json.dumps([*shown[0].size, engine.read(shown)]).encode()
+            self._cache.put(key, stored)
+        width, height, found = json.loads(stored)
+        lines = [[Line(text, score, tuple(box)) for text, score, box in frame] for frame in found]
+        ordered = (in_order_with_columns(list(filter(_is_text, frame)), width / height) for frame in lines)
+        return Reading(tuple(across_frames(ordered)), width, height)
+
+
+def _is_text(line: Line) -> bool:
+    """Eyes, rings and sparkles are read as a lone letter, digit or sign, or as a row of noughts."""
+    letters = [letter for letter in line.text.casefold() if letter.isalnum()]
+    if any(unicodedata.east_asian_width(letter) == "W" for letter in letters):
+        return line.score >= _MIN_SCORE
+    if len(letters) < 2 or set(letters) <= set("o0"):
+        return False
+    return line.score >= (_MIN_SCORE if len(letters) > 4 else _MIN_SCORE_IF_SHORT)

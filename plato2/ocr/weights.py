@@ -1,0 +1,144 @@
+"""Where the OCR networks' weights come from: the user's folder, or PaddleOCR's download."""
+
+import logging
+import shutil
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from filelock import FileLock
+
+from plato2.errors import UserError, did_you_mean
+from plato2.storage.cache import key_of_files
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+Part = Literal["det", "rec"]  # the network that finds lines, and the one that reads them
+
+DEFAULT_SCRIPT = "default"  # Chinese, Japanese and Latin letters
+_DOWNLOADED = "PP-OCRv6_small"
+# PaddleOCR's readers for the scripts that the default one lacks. Each also reads English.
+_READERS = {
+    "arabic": "arabic_PP-OCRv5_mobile_rec",
+    "cyrillic": "cyrillic_PP-OCRv5_mobile_rec",
+    "devanagari": "devanagari_PP-OCRv5_mobile_rec",
+    "greek": "el_PP-OCRv5_mobile_rec",
+    "korean": "korean_PP-OCRv5_mobile_rec",
+    "tamil": "ta_PP-OCRv5_mobile_rec",
+    "telugu": "te_PP-OCRv5_mobile_rec",
+    "thai": "th_PP-OCRv5_mobile_rec",
+}
+SCRIPTS = (DEFAULT_SCRIPT, *_READERS)
+_SECONDS_TO_DOWNLOAD = 300
+_CURE = "set PLATO2_OCR_MODELS to a folder that holds PaddleOCR's det/ and rec/ models"
+
+
+@dataclass(frozen=True)
+class OcrWeights:
+    models: Path | None
+    script: str = DEFAULT_SCRIPT
+
+    def __post_init__(self) -> None:
+        if self.script not in SCRIPTS:
+            raise UserError(f'OCR has no reader for the script "{self.script}"; {did_you_mean(self.script, SCRIPTS)}')
+
+    @property
+    def identity(self) -> str:
+        folders = filter(None, (self._own_folder("det"), self._own_folder("rec")))
+        files = [file for folder in folders for file in sorted(_checked(folder).glob("inference.*"))]
+        name = key_of_files(files) if self.models else _DOWNLOADED
+        return name if self.script == DEFAULT_SCRIPT else f"{name}-{self.script}"
+
+    def load(self, part: Part, build: Callable[[Path], T]) -> T:
+        """What `build` makes of the folder with that network."""
+        if folder := self._own_folder(part):
+            return _built(folder, build)
+        name = _READERS[self.script] if part == "rec" and self.script in _READERS else f"{_DOWNLOADED}_{part}"
+        return _load_downloaded(name, build)
+
+    def _own_folder(self, part: Part) -> Path | None:
+        if self.models is None:
+            return None
+        if part == "det" or self.script == DEFAULT_SCRIPT:
+            return self.models / part
+        return folder if (folder := self.models / f"rec-{self.script}").exists() else None
+
+
+def _checked(folder: Path) -> Path:
+    weights = [folder / "inference.onnx", folder / "inference.pdiparams"]
+    if not ((folder / "inference.yml").is_file() and any(map(Path.is_file, weights))):
+        raise UserError(f"{folder}: needs inference.yml, and inference.onnx or inference.pdiparams; {_CURE}")
+    return folder
+
+
+def _built(folder: Path, build: Callable[[Path], T]) -> T:
+    _checked(folder)
+    try:
+        return build(folder)
+    except Exception as error:  # PaddleOCR raises every kind
+        raise UserError(f"{folder}: could not load the OCR model ({_first_line(error)}); {_CURE}") from None
+
+
+def _load_downloaded(name: str, build: Callable[[Path], T]) -> T:
+    """PaddleX takes any folder of the model's name for a whole download, so one that does not load is fetched again."""
+    from paddlex.utils.cache import CACHE_DIR
+
+    folder = Path(CACHE_DIR, "official_models", name)
+    try:
+        return _built(folder, build)
+    except UserError:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(f"{folder}.lock"):
+        try:
+            return _built(folder, build)  # another worker may have fetched it meanwhile
+        except UserError as error:
+            fault = error
+        # Set aside, not deleted: the fault may be the GPU's, and the folder a copy that cannot be downloaded here.
+        aside = folder.with_name(f"{name}.incomplete")
+        if folder.exists():
+            shutil.rmtree(aside, ignore_errors=True)
+            folder.rename(aside)
+        try:
+            _download(name)
+        except UserError as error:
+            if not aside.exists():
+                raise
+            shutil.rmtree(folder, ignore_errors=True)
+            aside.rename(folder)
+            raise UserError(f"{error}. The copy in {str(fault).removesuffix(f'; {_CURE}')}") from None
+        shutil.rmtree(aside, ignore_errors=True)
+        return _built(folder, build)
+
+
+def _download(name: str) -> None:
+    """In a thread that can be left behind, because some of PaddleX's requests have no time-out."""
+    from paddlex.inference.utils.official_models import official_models
+
+    outcome: Future[object] = Future()
+
+    def fetch() -> None:
+        try:
+            outcome.set_result(official_models[name])
+        except Exception as error:
+            outcome.set_exception(error)
+
+    log.info("Downloading the OCR model %s, once", name)
+    threading.Thread(target=fetch, daemon=True).start()
+    if not wait([outcome], _SECONDS_TO_DOWNLOAD).done:
+        cause = f"not done after {_SECONDS_TO_DOWNLOAD} seconds"
+    elif error := outcome.exception():
+        cause = _first_line(error.__cause__ or error)
+    else:
+        return
+    raise UserError(
+        f"{name}: could not download this OCR model ({cause}); check the network, set HF_ENDPOINT to a mirror, or set "
+        "PLATO2_OCR_MODELS as docs/ocr.md says"
+    )
+
+
+def _first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0][:200] or type(error).__name__

@@ -1,0 +1,1 @@
+"""Sticker packs: their archives, and what they say about their images."""

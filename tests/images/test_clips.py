@@ -1,0 +1,147 @@
+import gzip
+import io
+import json
+import struct
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from plato2.images import decoding
+from plato2.images.decoding import BrokenImage, frames, opened, picture, transparent_picture
+from plato2.images.media import describe
+from tests.fixtures.media import encoded, lottie, moving_square, tgs, video
+
+ANIMATIONS = {
+    "vp9": (lambda: video(moving_square()), "video/webm"),
+    "vp8": (lambda: video(moving_square(), codec="libvpx"), "video/webm"),
+    "h264": (lambda: video(moving_square(), "mp4", "libx264"), "video/mp4"),
+    "tgs": (lambda: tgs(lottie()), "application/x-tgsticker"),
+    "lottie": (lambda: json.dumps(lottie()).encode(), "video/lottie+json"),
+    "apng": (lambda: encoded(moving_square(), "PNG", duration=100), "image/png"),
+}
+
+
+def centre_of_red(frame):
+    red, green, _ = np.asarray(frame.convert("RGB"), int).transpose(2, 0, 1)
+    return np.argwhere(red - green > 150).mean(axis=0)[::-1] + 0.5
+
+
+@pytest.mark.parametrize("name", ANIMATIONS)
+def test_an_animation_gives_its_frames_in_order_with_their_transparency(name):
+    make, content_type = ANIMATIONS[name]
+    content = make()
+    assert describe(content) == (content_type, 96, 64, True)
+    with opened(content) as clip:
+        assert clip.durations() == pytest.approx([0.1] * 6)
+        assert [centre_of_red(frame)[0] for frame in clip.decode([0, 2, 5])] == pytest.approx([16, 41.5, 80], abs=1.5)
+    assert centre_of_red(picture(content)) == pytest.approx([54, 32], abs=1.5)
+    assert len(frames(content, 4)) == 4
+    if name != "h264":
+        middle = transparent_picture(content)
+        assert middle.getpixel((2, 2))[3] < 8
+        assert middle.getpixel((54, 32))[3] > 247
+
+
+def test_a_half_transparent_lottie_keeps_its_colour():
+    assert transparent_picture(tgs(lottie(opacity=50))).getpixel((54, 32)) == pytest.approx((255, 0, 0, 127), abs=2)
+
+
+def test_a_film_from_a_phone_held_upright_is_turned():
+    level = struct.pack(">9i", 1 << 16, 0, 0, 0, 1 << 16, 0, 0, 0, 1 << 30)
+    clockwise = struct.pack(">9i", 0, 1 << 16, 0, -1 << 16, 0, 0, 0, 0, 1 << 30)
+    before, header, after = video(moving_square(), "mp4", "libx264").partition(b"tkhd")
+    content = before + header + after.replace(level, clockwise, 1)
+    assert describe(content)[1:3] == (64, 96)
+    with opened(content) as clip:
+        assert centre_of_red(*clip.decode([0])) == pytest.approx([32, 16], abs=1.5)  # the left has become the top
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF", "WEBP"])
+def test_the_size_of_a_turned_photograph_is_that_of_its_picture(format):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    content = encoded([Image.new("RGB", (96, 64))], format, exif=exif)
+    assert describe(content)[1:3] == picture(content).size == (64, 96)
+
+
+@pytest.mark.parametrize("name", ["vp9", "h264", "tgs"])
+@pytest.mark.parametrize(
+    ("limit", "value"), [("MAX_FRAMES", 5), ("MAX_PIXELS", 6000), ("MAX_ANIMATION_PIXELS", 36_000)]
+)
+def test_the_limits_on_images_hold_for_videos_and_lottie(monkeypatch, name, limit, value):
+    monkeypatch.setattr(decoding, limit, value)
+    with pytest.raises(BrokenImage, match="limit"):
+        picture(ANIMATIONS[name][0]())
+
+
+def test_a_playlist_does_not_lead_to_another_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "private.mp4").write_bytes(ANIMATIONS["h264"][0]())
+    for start in (b"", b"\x1a\x45\xdf\xa3\n", b"#   ftyp\n"):
+        (tmp_path / "list.mp4").write_bytes(start + b"ffconcat version 1.0\nfile private.mp4\n")
+        with pytest.raises(BrokenImage):
+            picture(tmp_path / "list.mp4")
+
+
+def test_a_lottie_does_not_show_a_picture_from_the_disk(tmp_path):
+    Image.new("RGB", (96, 64), "blue").save(tmp_path / "private.png")
+    asset = {"id": "a", "w": 96, "h": 64, "u": f"{tmp_path}/", "p": "private.png", "e": 0}
+    layer = {"ty": 2, "ind": 2, "refId": "a", "ip": 0, "op": 6, "st": 0, "ks": {}}
+    animation = lottie(assets=[asset])
+    animation["layers"].append(layer)
+    assert transparent_picture(tgs(animation)).getpixel((2, 2))[3] == 0
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        (gzip.compress(b"a letter"), "damaged"),
+        (gzip.compress(b"[1, 2]"), "not a Lottie animation"),
+        (gzip.compress(b" " * 17 * 1024**2), "limit of 16 MiB"),
+        (tgs(lottie(fr=0)), "impossible"),
+        (tgs(lottie(layers=7)), "cannot draw"),
+        (tgs(lottie())[:-20], "cut short"),
+    ],
+    ids=range(6),
+)
+def test_a_faulty_lottie_is_one_broken_image(content, reason):
+    with pytest.raises(BrokenImage, match=reason):
+        picture(content)
+
+
+def test_a_lottie_that_crashes_its_renderer_is_one_broken_image():
+    itself = {"ty": 0, "refId": "x", "ind": 1, "ip": 0, "op": 6, "st": 0, "ks": {}, "w": 96, "h": 64}
+    with pytest.raises(BrokenImage, match="cannot draw"):
+        picture(tgs(lottie(assets=[{"id": "x", "layers": [itself]}], layers=[itself])))
+
+
+def test_sound_alone_is_no_image():
+    import av
+
+    file = io.BytesIO()
+    with av.open(file, "w", "mp4") as output:
+        stream = output.add_stream("aac", 8000, layout="mono")
+        silence = av.AudioFrame.from_ndarray(np.zeros((1, 1024), np.float32), "fltp", "mono")
+        silence.sample_rate = 8000
+        output.mux([*stream.encode(silence), *stream.encode()])
+    with pytest.raises(BrokenImage, match="no picture"):
+        describe(file.getvalue())
+
+
+@pytest.fixture(scope="module", params=["vp9", "h264"])
+def film(request):
+    return ANIMATIONS[request.param][0]()
+
+
+@given(st.floats(0, 1), st.binary(min_size=1, max_size=8), st.booleans())
+def test_a_damaged_video_gives_frames_or_one_clear_error(film, place, noise, cut):
+    start = int(place * len(film))
+    try:
+        shown = frames(film[:start] + noise + (b"" if cut else film[start + len(noise) :]), 3)
+    except BrokenImage as error:
+        assert "\n" not in str(error)
+    else:
+        assert {(frame.mode, frame.size) for frame in shown} == {("RGB", shown[0].size)}

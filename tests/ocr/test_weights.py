@@ -1,0 +1,145 @@
+"""PaddleX's real downloader, pointed at a stand-in for Hugging Face on loopback."""
+
+import hashlib
+import importlib
+import json
+import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+
+import pytest
+
+from plato2.errors import UserError
+from plato2.ocr import engine, weights
+from plato2.ocr.reader import Ocr
+from plato2.ocr.weights import SCRIPTS, OcrWeights
+from tests.fixtures.media import encoded
+from tests.fixtures.ocr import captioned
+
+FILES = {"inference.yml": b"settings", "inference.pdiparams": b"whole weights"}
+DETECTOR = "PP-OCRv6_small_det"
+
+
+@pytest.fixture
+def mirror(tmp_path, monkeypatch):
+    state = SimpleNamespace(models=[], status=200, stalls=False, home=tmp_path / "paddlex/official_models")
+    released = threading.Event()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            body = FILES.get(self.path.rpartition("/")[2], b"")
+            if self.path.startswith("/api/"):
+                state.models.append(self.path.split("/")[4])
+                if state.stalls:
+                    released.wait()
+                body = json.dumps(
+                    {"id": "x", "sha": "0" * 40, "siblings": [{"rfilename": name} for name in FILES]}
+                ).encode()
+            self.send_response(200 if self.path == "/" else state.status)
+            self.send_header("X-Repo-Commit", "0" * 40)
+            self.send_header("ETag", hashlib.sha1(body).hexdigest())
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            return body
+
+        def do_GET(self):
+            self.wfile.write(self.do_HEAD())
+
+        def log_message(self, *_):
+            pass
+
+    paddlex = importlib.import_module("paddlex.inference.utils.official_models")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+        monkeypatch.setattr("paddlex.utils.cache.CACHE_DIR", str(state.home.parent))
+        monkeypatch.setattr(paddlex, "FILE_LOCK_DIR", str(tmp_path / "locks"))
+        monkeypatch.setattr(paddlex, "HUGGING_FACE_ENDPOINT", address)
+        monkeypatch.setattr(paddlex.official_models, "_save_dir", state.home)
+        monkeypatch.setattr(paddlex.official_models, "_hosters", [paddlex._HuggingFaceModelHoster(state.home)])
+        yield state
+        state.status = 404
+        released.set()
+        server.shutdown()
+
+
+def build(folder):
+    if (folder / "inference.pdiparams").read_bytes() != FILES["inference.pdiparams"]:
+        raise RuntimeError("the weights end early\n[C++ traceback]")
+    return folder.name
+
+
+def test_a_model_is_downloaded_once(mirror):
+    assert [OcrWeights(None).load("det", build) for _ in range(2)] == [DETECTOR] * 2
+    assert mirror.models == [DETECTOR]
+
+
+@pytest.mark.parametrize("files", [{}, {"inference.yml": b"settings"}, FILES | {"inference.pdiparams": b"who"}])
+def test_a_half_downloaded_model_is_fetched_again(mirror, files):
+    (mirror.home / DETECTOR).mkdir(parents=True)
+    for name, content in files.items():
+        (mirror.home / DETECTOR / name).write_bytes(content)
+    assert OcrWeights(None).load("det", build) == DETECTOR
+    assert [path.name for path in mirror.home.iterdir() if path.is_dir()] == [DETECTOR]
+
+
+def test_a_copy_that_does_not_load_is_kept_if_there_is_no_other(mirror):
+    OcrWeights(None).load("det", build)
+    mirror.status = 403
+
+    def without_memory(folder):
+        raise MemoryError("out of GPU memory")
+
+    with pytest.raises(UserError, match=r"^[^\n]*could not download[^\n]*out of GPU memory[^\n]*$"):
+        OcrWeights(None).load("det", without_memory)
+    assert OcrWeights(None).load("det", build) == DETECTOR
+
+
+def test_a_host_that_never_answers_ends_in_one_line(mirror, monkeypatch):
+    mirror.stalls = True
+    monkeypatch.setattr(weights, "_SECONDS_TO_DOWNLOAD", 0.2)
+    with pytest.raises(UserError, match=r"^[^\n]*not done after[^\n]*HF_ENDPOINT[^\n]*$"):
+        OcrWeights(None).load("det", build)
+
+
+@pytest.mark.parametrize("error", [RuntimeError("CAS service error\nat line 2"), ImportError("Missing SOCKS support")])
+def test_a_failure_of_xet_or_of_a_proxy_ends_in_one_line(mirror, monkeypatch, error):
+    def fail(**_):
+        raise error
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", fail)
+    with pytest.raises(UserError, match=r"^[^\n]*\((CAS service error|Missing SOCKS support)\)[^\n]*$"):
+        OcrWeights(None).load("det", build)
+
+
+def test_each_script_fetches_a_reader_that_paddlex_offers(mirror):
+    readers = {script: OcrWeights(None, script).load("rec", build) for script in SCRIPTS}
+    assert len(set(readers.values())) == len({OcrWeights(None, script).identity for script in SCRIPTS}) == len(SCRIPTS)
+    assert (readers["korean"], readers["default"]) == ("korean_PP-OCRv5_mobile_rec", "PP-OCRv6_small_rec")
+
+
+def test_the_command_reads_with_the_script_s_own_folder(cli, ocr_models, tmp_path, monkeypatch):
+    """The stand-in for the Cyrillic reader is the default one with two letters of its alphabet changed."""
+    models = shutil.copytree(ocr_models, tmp_path / "models")
+    settings = shutil.copytree(models / "rec", models / "rec-cyrillic") / "inference.yml"
+    settings.write_text(settings.read_text("utf-8").replace("- D\n", "- Д\n").replace("- A\n", "- А\n"), "utf-8")
+    monkeypatch.setenv("PLATO2_OCR_MODELS", str(models))
+    (tmp_path / "a.png").write_bytes(encoded([captioned("DA DA")], "PNG"))
+    texts = [json.loads(cli("ocr", tmp_path / "a.png", *more).out)["text"] for more in ([], ["--script", "Cyrillic"])]
+    assert texts == ["DA DA", "ДА ДА"]
+    with pytest.raises(UserError, match="did you mean korean"):
+        Ocr(script="korea")
+
+
+@pytest.mark.parametrize(
+    ("found", "selected", "device"), [("gpu:0", "3", "gpu:3"), ("gpu:0", "", "gpu:0"), ("cpu", "3", "cpu")]
+)
+def test_a_worker_reads_on_the_gpu_that_the_launcher_gave_it(tmp_path, monkeypatch, found, selected, device):
+    (tmp_path / "inference.yml").write_text("Global: {model_name: x}")
+    (tmp_path / "inference.pdiparams").touch()
+    monkeypatch.setattr("paddlex.utils.device.get_default_device", lambda: found)
+    monkeypatch.setenv("FLAGS_selected_gpus", selected)
+    assert engine._options(tmp_path, 1)["device"] == device
