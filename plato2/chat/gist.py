@@ -8,12 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from plato2.chat.cues import cues_in, speaks_of_a_death
+from plato2.dialogue.tokens import meme_words
+from plato2.dialogue.turn import Turn
 from plato2.embeddings.mood import moods
 from plato2.embeddings.text_head import Encode, is_default_encoder, load_head, plain
 from plato2.text.chinese import language_of
 
 TONES = ("ordinary", "emergency", "distress", "business")
 MAX_CHARACTERS = 1000
+RECENT_TURNS = 20
 
 _KEPT = 4096  # messages, as each call brings the earlier ones again
 # What the odds of each tone are multiplied by, chosen on the training splits. The head saw far more ordinary
@@ -28,6 +31,12 @@ class Gist(NamedTuple):
     vector: np.ndarray
     moods: np.ndarray  # the probability of each of MOODS
     tones: np.ndarray  # the probability of each of TONES
+
+
+def said_lately(turns: Sequence[Turn]) -> list[str]:
+    """The last two things said, the later first: each a turn's text or else its meme's words."""
+    said = (turn.text.strip() or (meme_words(turn.meme) if turn.meme else "") for turn in turns[-RECENT_TURNS:][::-1])
+    return [text[:MAX_CHARACTERS] for text in said if text][:2]
 
 
 def tones_of(texts: Sequence[str], vectors: np.ndarray | None = None) -> np.ndarray:

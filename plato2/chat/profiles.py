@@ -12,8 +12,7 @@ from plato2.chat.gist import GistReader
 from plato2.embeddings.mood import MOODS, moods, valence_of
 from plato2.embeddings.text_head import plain, usual_message
 from plato2.library import Entry, word_matching
-from plato2.library.search.searcher import Searcher
-from plato2.library.store import Store
+from plato2.library.chat_view import ChatView
 from plato2.text.words import split_words
 
 _KEPT = 10_000  # profiles
@@ -56,17 +55,17 @@ def terms_of(text: str) -> frozenset[str]:
 class Profiles:
     """Made when first needed, and made again after an entry changes."""
 
-    def __init__(self, store: Store, searcher: Searcher, reader: GistReader) -> None:
-        self._store, self._searcher, self._reader = store, searcher, reader
+    def __init__(self, view: ChatView, reader: GistReader) -> None:
+        self._view, self._reader = view, reader
         self._feelings = reader.encode(_FEELINGS)
         self._known: dict[int, Profile] = {}
-        self._revision = store.revision
+        self._revision = view.revision
         self._lock = threading.Lock()
 
     def of(self, rows: np.ndarray) -> list[Profile]:
         with self._lock:
-            if (revision := self._store.revision) != self._revision:
-                for row in self._store.rows_changed_since(self._revision).tolist():
+            if (revision := self._view.revision) != self._revision:
+                for row in self._view.rows_changed_since(self._revision).tolist():
                     self._known.pop(row, None)
                 self._revision = revision
             if len(self._known) > _KEPT:
@@ -76,12 +75,12 @@ class Profiles:
             return [self._known[row] for row in rows.tolist()]
 
     def _make(self, rows: np.ndarray) -> Sequence[Profile]:
-        entries = self._store.entries(rows, media=False)
+        entries = self._view.entries(rows, media=False)
         wordings = list(map(_wording, entries))
         blank = np.zeros((len(rows), self._feelings.shape[1]), np.float32)
         meanings, pictures = (
             vectors if vectors.size else blank
-            for vectors in (self._store.vectors("meaning", rows), self._searcher.reactions(rows))
+            for vectors in (self._view.vectors("meaning", rows), self._view.searcher.reactions(rows))
         )
         worded = meanings.any(axis=1, keepdims=True)
         senses = np.where(worded, meanings, pictures)

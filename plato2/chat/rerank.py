@@ -2,18 +2,16 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from plato2.chat.offer import among_allowed
 from plato2.chat.profiles import terms_of
-from plato2.chat.retrieve import among_allowed
 from plato2.chat.score import Signals, signals_at, total
-from plato2.dialogue.tokens import meme_words
 from plato2.dialogue.turn import Turn
 from plato2.library import Entry, Hit
-from plato2.library.store import Store
-from plato2.memes.meme import Meme
+from plato2.library.chat_view import ChatView
 
 if TYPE_CHECKING:
     from plato2.ranker import MemeRanker
@@ -23,30 +21,29 @@ _NAMESAKES = 20  # entries with a meme's words, among which an older ranker's me
 
 
 class Reranker:
-    def __init__(self, store: Store, ranker: "MemeRanker", shortlist: int) -> None:
-        from plato2.ranker import MemeRanker
+    def __init__(self, view: ChatView, ranker: "MemeRanker", shortlist: int) -> None:
         from plato2.ranker.suggesting import READ, Suggester
 
-        self.ranker, self._store, self._shortlist, self.read = ranker, store, shortlist, min(READ, shortlist)
-        self._suggester: Any = Suggester(ranker) if type(ranker) is MemeRanker else _OwnRanker(ranker)
+        self.ranker, self._view, self._shortlist, self.read = ranker, view, shortlist, min(READ, shortlist)
+        self._suggester = Suggester(ranker)
         self._known = lru_cache(1)(self._find_known)
         self._entries: tuple[int, dict[int, Entry]] = (-1, {})
 
     def known_rows(self, allowed: np.ndarray) -> np.ndarray:
         """The entries that the ranker was trained with, its favourites first. A search would pass many over."""
-        return among_allowed(self._known(self._store.last_row), allowed)[: self._shortlist]
+        return among_allowed(self._known(self._view.size), allowed)[: self._shortlist]
 
-    def _find_known(self, last_row: int | None) -> np.ndarray:
+    def _find_known(self, size: int) -> np.ndarray:
         if digests := self._suggester.digests:
-            rows = self._store.rows_with_content(digests)
+            rows = self._view.rows_with_content(digests)
             order = {digest: place for place, digest in enumerate(digests)}
-            places = [order[entry.digest] for entry in self._store.entries(rows, media=False)]
+            places = [order[entry.digest] for entry in self._view.entries(rows, media=False)]
             return np.asarray(rows, np.int64)[np.argsort(places, kind="stable")]
         found: dict[int, None] = {}
         for meme in self._suggester.favourites[: self._shortlist]:
             if terms := sorted(terms_of(meme.title or meme.text)):
-                rows = self._store.rows_with_terms(terms, _NAMESAKES)
-                entries = zip(rows.tolist(), self._store.entries(rows, media=False), strict=True)
+                rows = self._view.rows_with_terms(terms, _NAMESAKES)
+                entries = zip(rows.tolist(), self._view.entries(rows, media=False), strict=True)
                 found |= {row: None for row, entry in entries if self._suggester.knows(entry)}
         return np.array(list(found), np.int64)
 
@@ -71,30 +68,13 @@ class Reranker:
         for place, own in parts.items():
             own |= signals_at(added, place)
         best = sorted(parts, key=lambda place: -sum(parts[place].values()))[:top_k]
-        found = zip(self._store.entries(rows[best]), best, strict=True)
+        found = zip(self._view.entries(rows[best]), best, strict=True)
         return [Hit(entry, sum(parts[place].values()), signals=parts[place]) for entry, place in found], usage
 
     def _entries_at(self, rows: np.ndarray) -> list[Entry]:
         revision, entries = self._entries
-        if revision != self._store.revision or len(entries) > 10 * self._shortlist:
-            self._entries = revision, entries = self._store.revision, {}
+        if revision != self._view.revision or len(entries) > 10 * self._shortlist:
+            self._entries = revision, entries = self._view.revision, {}
         new = [row for row in rows.tolist() if row not in entries]
-        entries.update(zip(new, self._store.entries(new, media=False), strict=True))
+        entries.update(zip(new, self._view.entries(new, media=False), strict=True))
         return [entries[row] for row in rows.tolist()]
-
-
-class _OwnRanker:
-    """A caller's own class of ranker, which is asked through its `rank` and `usage`."""
-
-    digests = ()
-
-    def __init__(self, ranker: "MemeRanker") -> None:
-        self._ranker = ranker
-        self.favourites = [one.meme for one in ranker.rank([Turn("")])]
-        self._words = {words for meme in self.favourites for words in (meme.title, meme_words(meme)) if words}
-
-    def knows(self, meme: Meme) -> bool:
-        return meme_words(meme) in self._words
-
-    def suggest(self, turns: Sequence[Turn], memes: Sequence[Meme], top_k: int, *_: int) -> tuple[Any, float | None]:
-        return self._ranker.rank(turns, list(memes), top_k), self._ranker.usage(turns, earlier_memes=False)

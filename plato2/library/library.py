@@ -12,6 +12,7 @@ import numpy as np
 
 from plato2.errors import UserError
 from plato2.images.decoding import ImageSource
+from plato2.library.chat_view import ChatView
 from plato2.library.duplicates import groups
 from plato2.library.editing import Edit, apply_edit
 from plato2.library.entry import Entry, Filter, Hit, label_warning, storable, tidy_all
@@ -66,6 +67,9 @@ class Library:
 
     def _current(self) -> Searcher:
         return self._searchers.current()
+
+    def chat_view(self) -> ChatView:
+        return ChatView(self._store, self._current())
 
     def index(
         self,

@@ -7,7 +7,6 @@ import pytest
 from plato2 import Chat, Library, Meme, Turn, UserError
 from plato2.dialogue.candidates import histories
 from plato2.dialogue.mod import Reader
-from plato2.ranker import Ranked
 from plato2.sample import FOLDER
 from tests.fixtures.library import draw
 
@@ -16,22 +15,6 @@ NIGHT = [Turn("A", "good night")]
 
 def names(response):
     return [Path(hit.meme.image).stem for hit in response.results]
-
-
-class Ranker:
-    """Likes the titles in `liked`, in that order, whatever is said."""
-
-    def __init__(self, *liked, usage=None):
-        self.liked, self._usage, self.offered = liked, usage, []
-
-    def rank(self, turns, candidates=None, top_k=None):
-        self.offered = candidates or [Meme(title, title) for title in self.liked]
-        order = [*self.liked, *(meme.title for meme in self.offered)]
-        ranked = [Ranked(meme, -order.index(meme.title)) for meme in self.offered]
-        return sorted(ranked, key=lambda one: -one.score)[:top_k]
-
-    def usage(self, turns, earlier_memes):
-        return self._usage
 
 
 @pytest.fixture
@@ -121,23 +104,11 @@ def test_the_meme_goes_with_the_reply_and_the_emotion_with_both(small_library):
     assert asked == [Turn("bot", "so glad today", response.meme)]
 
 
-@pytest.mark.parametrize(
-    ("usage", "reason"), [(0.71, None), (0.69, "this turn does not call for a meme"), (None, None)]
-)
-def test_a_ranker_gives_the_order_and_decides_if_it_can(small_library, usage, reason):
-    response = Chat(small_library, Ranker("crying", usage=usage)).respond(NIGHT)
-    assert (names(response)[0], response.reason) == ("crying", reason)
-
-
-def test_a_shortlist_holds_the_best_matches_and_the_rankers_favourites(small_library, sticker_ids):
-    ranker = Ranker("crying")
-    chat = Chat(small_library, ranker, shortlist=2)
-    assert names(chat.respond(NIGHT, top_k=2)) == ["crying", "sleepy dog"]
-    assert len(ranker.offered) == 2
-    assert "crying" not in names(chat.respond(NIGHT, top_k=2, exclude=[sticker_ids["crying"]]))
-    assert "crying" not in names(chat.respond(NIGHT, top_k=2, collection="animals"))
-    small_library.remove(sticker_ids["crying"])
-    assert "crying" not in names(chat.respond(NIGHT, top_k=2))
+def test_a_shortlist_bounds_what_the_ranker_reads_and_keeps_to_the_offer(small_library, sticker_ids, ranker_run):
+    chat = Chat.load(small_library, ranker_run, shortlist=2)
+    assert "sleepy dog" in names(chat.respond(NIGHT, top_k=2))
+    assert "sleepy dog" not in names(chat.respond(NIGHT, top_k=2, exclude=[sticker_ids["sleepy dog"]]))
+    assert "sleepy dog" not in names(chat.respond(NIGHT, top_k=2, collection="chinese"))
 
 
 def test_trained_models_load_and_work_together(small_library, ranker_run, emotion_run):

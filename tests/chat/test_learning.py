@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from plato2 import Chat, Library, Turn, UserError
-from plato2.chat.learnt import Learnt
+from plato2.chat.learning.learnt import Learnt
 from plato2.dialogue.corpus import load_corpus
 from plato2.library import UnknownEntry
 from tests.fixtures.library import draw

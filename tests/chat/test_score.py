@@ -77,7 +77,7 @@ def test_a_tag_narrows_the_choice(chat, small_library, sticker_ids):
 
 
 def test_among_many_the_best_are_found_and_non_memes_hide_nothing(chat, small_library, monkeypatch):
-    monkeypatch.setattr("plato2.chat.retrieve._ALL", 2)
+    monkeypatch.setattr("plato2.chat.chooser._ALL", 2)
     monkeypatch.setattr("plato2.chat.chooser.BY_MEANING", 3)
     for seed in range(4):
         small_library.add(draw(seed, "good night"), label="non-meme")

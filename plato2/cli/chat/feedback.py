@@ -13,16 +13,15 @@ def feedback(
     erase: Annotated[bool, Option("--erase", help="Delete all of it, for good. The memes stay.")] = False,
 ) -> None:
     """Count, export or erase what a library has learnt from use."""
-    from plato2.chat.feedback_export import export_feedback
+    from plato2.chat.learning.export import export_feedback
     from plato2.library import Library
-    from plato2.library.store.feedback_queries import FeedbackTables
 
     with Library.load(library) as opened:
-        tables = FeedbackTables(opened._store)
-        counts = tables.counts()
+        view = opened.chat_view()
+        counts = view.feedback.counts()
         if export:
-            export_feedback(opened._store, export)
+            export_feedback(view, export)
         if erase:
-            with opened._store.transaction():
-                tables.erase()
+            with view.transaction():
+                view.feedback.erase()
     print(json.dumps(counts))

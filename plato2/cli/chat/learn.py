@@ -16,7 +16,7 @@ def learn(
     dry_run: Annotated[bool, Option("--dry-run", help="Only count the conversations, turns and memes.")] = False,
 ) -> None:
     """Teach a library which memes suit which turns, from past conversations."""
-    from plato2.chat import learning
+    from plato2.chat.learning import from_logs
     from plato2.dialogue.sources import ChatExport, open_source
     from plato2.library import Library
 
@@ -24,8 +24,8 @@ def learn(
     if isinstance(source, ChatExport) and not dry_run:
         source.export.require_stickers()
     conversations = source.conversations()
-    counts = learning.count_messages(conversations)
+    counts = from_logs.count_messages(conversations)
     if not dry_run:
         with Library.load(library, create=isinstance(source, ChatExport)) as opened:  # an export brings its stickers
-            log.info("%s: learnt %d new uses", library, learning.learn(opened, source, conversations))
+            log.info("%s: learnt %d new uses", library, from_logs.learn(opened, source, conversations))
     print(json.dumps(counts))

@@ -19,7 +19,7 @@ from chat_speed import measure_events, measure_speed
 from chat_tact import measure_rate, measure_tact
 
 from plato2 import Chat, Library, Turn
-from plato2.chat.recording import Rated, Rating, history
+from plato2.chat.learning.recording import Rated, Rating, Recorder, history
 from plato2.dialogue.candidates import by_popularity, meme_counts
 from plato2.dialogue.mod import Case, Reader
 from plato2.library.store.feedback_queries import FeedbackTables
@@ -94,7 +94,7 @@ def teach(mod: Mod, chat: Chat, uses: int | None, withheld: Sequence[str] = ()) 
         if ratings := [Rating(place, rows[id], 1, f"{number} {place}") for place, id in sent if id in rows][:left]:
             rated.append(Rated(turns, ratings))
         left = None if left is None else left - len(ratings)
-    chat._current()[0].recorder.record(rated, np.array(list(rows.values())))
+    Recorder(chat.library.chat_view(), chat._current()[0].reader).record(rated, np.array(list(rows.values())))
 
 
 def measure_learning(mod: Mod, chat: Chat, counts: Sequence[int]) -> None:

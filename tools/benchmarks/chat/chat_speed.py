@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from plato2 import Chat, Library, Turn
-from plato2.chat.recording import Rated, Rating
+from plato2.chat.learning.recording import Rated, Rating, Recorder
 from plato2.library.store import Kind, Record
 
 _CALLS = 12
@@ -77,7 +77,7 @@ def measure_events(library: Library, questions: Sequence[Sequence[Turn]], scratc
     generator, chats = np.random.default_rng(0), []
     for events in (1000, 100_000):
         own = Library.load(shutil.copy(library.path, scratch / f"{events}.db"))
-        recorder = Chat(own)._current()[0].recorder
+        recorder = Recorder(own.chat_view(), Chat(own)._current()[0].reader)
         for recorded in range(0, events, 1000):
             rows = generator.integers(1, len(library) + 1, (100, 10)).tolist()
             rated = [

@@ -18,7 +18,7 @@ import numpy as np
 from chat import Mod
 
 from plato2 import Chat, Library, MemeRanker
-from plato2.chat.retrieve import RECENT_TURNS
+from plato2.chat.gist import RECENT_TURNS
 from plato2.dialogue.mod import Case, Reader
 from plato2.metrics.ranking import percent, ranks_of
 from plato2.ranker.features import Features, parts_of

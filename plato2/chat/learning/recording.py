@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plato2.chat.gist import MAX_CHARACTERS, GistReader
-from plato2.chat.learnt import Learnt, Occasion
-from plato2.chat.retrieve import RECENT_TURNS, said_lately
+from plato2.chat.gist import MAX_CHARACTERS, RECENT_TURNS, GistReader, said_lately
+from plato2.chat.learning.learnt import Learnt, Occasion
 from plato2.dialogue.turn import Turn
+from plato2.library.chat_view import ChatView
 from plato2.library.entry import storable
-from plato2.library.store import Store
-from plato2.library.store.feedback_queries import FeedbackTables, StoredTurns
+from plato2.library.store.feedback_queries import StoredTurns
 from plato2.memes.meme import Meme
 
 _NAME_CHARACTERS = 100
@@ -36,8 +35,8 @@ def history(turns: Sequence[Turn], position: int) -> list[Turn]:
 
 
 class Recorder:
-    def __init__(self, store: Store, reader: GistReader, encoder: str) -> None:
-        self._store, self._tables, self._reader, self._encoder = store, FeedbackTables(store), reader, encoder
+    def __init__(self, view: ChatView, reader: GistReader) -> None:
+        self._view, self._tables, self._reader, self._encoder = view, view.feedback, reader, view.encoder_identity
 
     def is_new(self, rating: Rating) -> bool:
         return rating.key is None or not self._tables.has_key(rating.key)
@@ -45,8 +44,8 @@ class Recorder:
     def record(self, conversations: Sequence[Rated], offered: np.ndarray | None = None) -> None:
         """All or nothing. `offered` are the rows that could have been chosen, by default the whole library."""
         occasions = [self._occasions(one) for one in conversations]  # before the file is locked, as encoding is slow
-        with self._store.transaction():
-            rows = (self._store.last_row or 0) + 1
+        with self._view.transaction():
+            rows = self._view.size
             learnt = Learnt(self._tables, self._encoder, rows)
             if learnt.is_outdated:
                 self._encode_again(learnt)

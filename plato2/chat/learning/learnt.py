@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plato2.chat.gist import Gist
+from plato2.chat.gist import RECENT_TURNS, Gist
+from plato2.chat.offer import among_allowed, highest
 from plato2.chat.profiles import terms_of
-from plato2.chat.retrieve import RECENT_TURNS, among_allowed, highest
 from plato2.chat.score import RULED_OUT, Signals
 from plato2.dialogue.turn import Turn
 from plato2.library import word_matching

@@ -10,9 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from plato2.chat.gist import GistReader
-from plato2.chat.recording import Rated, Rating, Recorder, history
-from plato2.chat.retrieve import said_lately
+from plato2.chat.gist import GistReader, said_lately
+from plato2.chat.learning.recording import Rated, Rating, Recorder, history
 from plato2.dialogue.sources import ChatExport, Mod, Source
 from plato2.dialogue.turn import Turn
 from plato2.errors import UserError
@@ -54,8 +53,8 @@ def learn(library: Library, source: Source, conversations: Sequence[Sequence[Tur
         catalogue = source.memes(3) if isinstance(source, Mod) else None
         offered = np.unique([row for row, _ in (found | _find(library, list(catalogue or []))).values()])
 
-    models = library._current().models
-    recorder = Recorder(library._store, GistReader(models.meanings), models.chosen.text_encoder.identity)
+    view = library.chat_view()
+    recorder = Recorder(view, GistReader(view.encode))
     unlearnt = [
         Rated(turns, new)
         for turns, ratings in _rated(conversations, found)
@@ -78,12 +77,12 @@ def _add_stickers(library: Library, memes: Sequence[Meme]) -> None:
 
 def _find(library: Library, memes: Sequence[Meme]) -> Found:
     """By their ids in the library, or else by their content."""
-    store, found = library._store, {}
-    by_id = store.rows([meme.id for meme in memes])
+    view, found = library.chat_view(), {}
+    by_id = view.rows([meme.id for meme in memes])
     for meme in memes:
-        rows = [by_id[meme.id]] if meme.id in by_id else sorted(store.rows_with_content([with_digest(meme).digest]))
+        rows = [by_id[meme.id]] if meme.id in by_id else sorted(view.rows_with_content([with_digest(meme).digest]))
         if rows:
-            found[meme.id] = int(rows[0]), store.entries(rows[:1], media=False)[0]
+            found[meme.id] = int(rows[0]), view.entries(rows[:1], media=False)[0]
     return found
 
 

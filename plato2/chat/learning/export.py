@@ -6,18 +6,17 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from plato2.chat.recording import restored
+from plato2.chat.learning.recording import restored
 from plato2.errors import UserError
 from plato2.library import Entry
-from plato2.library.store import Store
-from plato2.library.store.feedback_queries import FeedbackTables
+from plato2.library.chat_view import ChatView
 from plato2.storage.files import atomic
 from plato2.storage.tables import write_rows
 
 log = logging.getLogger(__name__)
 
 
-def export_feedback(store: Store, folder: Path) -> None:
+def export_feedback(view: ChatView, folder: Path) -> None:
     """Writes conversations.jsonl, the rated memes in images/, and their words in memes.csv."""
     if folder.exists():
         raise UserError(f"{folder}: already exists; name a new folder")
@@ -25,14 +24,14 @@ def export_feedback(store: Store, folder: Path) -> None:
     with atomic(folder) as scratch:
         (scratch / "images").mkdir(parents=True)
         with (scratch / "conversations.jsonl").open("w", encoding="utf-8") as file:
-            for stored, ratings in FeedbackTables(store).conversations():
+            for stored, ratings in view.feedback.conversations():
                 # Memes that nobody rated are left out, or a ranker would learn the bot's own guesses.
                 messages: list[dict[str, Any]] = [
                     {"role": "user", "name": turn.speaker, "content": turn.text} for turn in restored(stored)
                 ]
                 for position, row, rating in ratings:
                     if row not in exported:
-                        exported[row] = _copy(store, row, scratch / "images")
+                        exported[row] = _copy(view, row, scratch / "images")
                     if entry := exported[row]:
                         messages[position]["meme" if rating > 0 else "unsuited_meme"] = _file_name(entry)
                 file.write(json.dumps({"messages": messages}, ensure_ascii=False) + "\n")
@@ -44,8 +43,8 @@ def export_feedback(store: Store, folder: Path) -> None:
             write_rows(file, ["id", "title", "text", "description", "tags"], lines)
 
 
-def _copy(store: Store, row: int, folder: Path) -> Entry | None:
-    [entry] = store.entries([row], media=False)
+def _copy(view: ChatView, row: int, folder: Path) -> Entry | None:
+    [entry] = view.entries([row], media=False)
     if entry.removed:
         return None
     if not Path(str(entry.image)).is_file():
