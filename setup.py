@@ -17,6 +17,7 @@ setup(
     package_dir={"plato2": "plato2", "plato2.tasks": "tasks", "plato2.conf": "conf"},
     package_data={
         "plato2": ["py.typed"],
+        "plato2.acts": ["heads/*"],
         "plato2.conf": ["*/*.yaml"],
         "plato2.embeddings": ["heads/*", "*.tsv"],
         "plato2.experiments": ["templates/*"],
@@ -39,6 +40,7 @@ setup(
         # Paddle imports setuptools without declaring it.
         "setuptools>=65",
         "av>=14.1",
+        "cachetools>=5.3",
         "emoji>=2.12",
         "fastapi>=0.115",
         "filelock>=3.13",
