@@ -1,4 +1,4 @@
-"""What a person changes in entries: corrections, single tags, removal and its undoing."""
+"""What a person changes in entries: corrections, single tags, approval, removal and its undoing."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,6 +15,7 @@ class Edit:
     remove_tags: Sequence[str] | str = ()
     removed: bool | None = None
     expected: Mapping[str, Any] = field(default_factory=dict)  # fields, and `labelled`, as the editor was shown them
+    approved: bool | None = None  # false gives a collected sticker back to its chat alone
 
 
 def apply_edit(store: Store, rows: Sequence[int], edit: Edit) -> list[int]:
@@ -25,14 +26,16 @@ def apply_edit(store: Store, rows: Sequence[int], edit: Edit) -> list[int]:
     with store.transaction():
         for record in (record for page in pages(rows) for record in store.records(page)):
             _check_expected(record, edit.expected)
-            before = record.given, record.removed
+            before = record.given, record.removed, record.approved
             record.correct(given)
             tags = _tags(record["tags"])
             if (wanted := [tag for tag in dict.fromkeys(tags + added) if tag not in dropped]) != tags:
                 record.correct({"tags": tidy("tags", wanted)})
             if edit.removed is not None:
                 record.removed = edit.removed
-            if (record.given, record.removed) != before:
+            if edit.approved is not None and record.chat:
+                record.approved = edit.approved
+            if (record.given, record.removed, record.approved) != before:
                 changed.append(store.save(record))
     return changed
 

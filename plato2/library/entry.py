@@ -2,16 +2,21 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timezone
 from typing import Any
 
+from plato2.acts.names import ACTS, CONTENT_RATINGS
 from plato2.errors import UserError, did_you_mean
 from plato2.memes.labels import LABELS, label_of
 from plato2.memes.meme import Meme
 
-FIELDS = ("title", "text", "description", "tags", "collection", "label", "date", "account", "post_id", "post_text")
+FIELDS = (
+    *("title", "text", "description", "tags", "collection", "label"),
+    *("date", "account", "post_id", "post_text", "acts", "content_rating"),
+)
+LIST_FIELDS = ("tags", "acts")  # stored with commas between their items
 MAX_FIELD_CHARACTERS = 30_000
 
 
@@ -47,6 +52,10 @@ class Entry(Meme):
     height: int = 0
     animated: bool = False
     removed: bool = False
+    acts: tuple[str, ...] = ()  # what sending it does, the likeliest first
+    content_rating: str = ""  # clean, rude or lewd; empty until it is rated
+    chat: str = ""  # the chat that collected it, until the owner approves it
+    approved: bool = True
 
 
 @dataclass(frozen=True)
@@ -59,11 +68,11 @@ class Hit:
 
 @dataclass(frozen=True)
 class Filter:
-    """Every condition that is set must hold."""
+    """Every condition that is set must hold. Where one has several names, any of them will do."""
 
-    collection: str | None = None
+    collection: str | Sequence[str] | None = None
     label: str | None = None
-    tag: str | None = None
+    tag: str | Sequence[str] | None = None
     account: str | None = None
     since: str | None = None  # a day or a time, included
     until: str | None = None  # the same
@@ -72,21 +81,34 @@ class Filter:
     exclude: Collection[str] = ()  # ids
     labelled: bool | None = None  # whether a person gave the label
     removed: bool = False  # the removed entries, in place of the others
+    act: str | Sequence[str] | None = None
+    content_rating: str | Sequence[str] | None = None
+    exclude_tags: str | Sequence[str] | None = None
+    approved: bool | None = None
+    chat: str | None = None  # only what this chat collected and the owner has not approved
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if isinstance(value, list):  # a filter is a key of caches
+                object.__setattr__(self, name, tuple(value))
 
 
 def tidy(name: str, value: object) -> str:
     """A field's value in the form in which it is stored and compared."""
     if name not in FIELDS:
         raise UserError(f'an image has no "{name}"; {did_you_mean(name, FIELDS)}')
-    if name == "tags" and isinstance(value, list | tuple) and all(isinstance(tag, str) for tag in value):
+    if name in LIST_FIELDS and isinstance(value, list | tuple) and all(isinstance(item, str) for item in value):
         value = ",".join(value)
     if isinstance(value, bool) or not isinstance(value, str | int):
         raise UserError(f"{name} must be text")
     text = storable(str(value)).strip()
     if len(text) > MAX_FIELD_CHARACTERS:
         raise FieldTooLong(f"{name} is longer than the limit of {MAX_FIELD_CHARACTERS:,} characters")
-    if name == "tags":
-        return ",".join(dict.fromkeys(tag.strip() for tag in re.split("[,;，；、\n]", text.lower()) if tag.strip()))
+    if name in LIST_FIELDS:
+        items = filter(None, map(str.strip, re.split("[,;，；、\n]", text.lower())))
+        return ",".join(dict.fromkeys(_one_of(ACTS, item, "an act") if name == "acts" else item for item in items))
+    if name == "content_rating" and text:
+        return _one_of(CONTENT_RATINGS, text, "a content rating")
     if name == "label":
         return label_of(text) or text.casefold()
     if name == "post_id" and re.fullmatch(r"\d[.,]\d+E\+\d+", text):
@@ -96,10 +118,22 @@ def tidy(name: str, value: object) -> str:
     return _date(text) if name == "date" and text else text
 
 
+def _one_of(names: Collection[str], written: str, what: str) -> str:
+    if (name := re.sub(r"[\s-]+", "_", written.lower())) not in names:
+        raise UserError(f'"{written[:40]}" is not {what}; {did_you_mean(name, list(names))}')
+    return name
+
+
+def items_of(stored: str) -> tuple[str, ...]:
+    """Of one of `LIST_FIELDS`."""
+    return tuple(filter(None, stored.split(",")))
+
+
 def tidy_all(fields: Mapping[str, Any]) -> dict[str, str | None]:
-    """`None`, which withdraws a correction, stays."""
+    """`None`, which withdraws a correction, stays. An empty content rating withdraws one too, as none is no rating."""
     tidied = {name: tidy(name, "" if value is None else value) for name, value in fields.items()}
-    return {name: None if fields[name] is None else value for name, value in tidied.items()}
+    withdrawn = [name for name in fields if fields[name] is None or (name, tidied[name]) == ("content_rating", "")]
+    return {**tidied, **dict.fromkeys(withdrawn)}
 
 
 def label_warning(label: str | None) -> str | None:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
@@ -15,23 +16,32 @@ from plato2.images.decoding import ImageSource
 from plato2.library.chat_view import ChatView
 from plato2.library.duplicates import groups
 from plato2.library.editing import Edit, apply_edit
-from plato2.library.entry import Entry, Filter, Hit, label_warning, storable, tidy_all
+from plato2.library.entry import Entry, Filter, Hit, UnknownEntry, label_warning, storable, tidy_all
 from plato2.library.indexing import analysis
-from plato2.library.indexing.adding import Added, add_image
+from plato2.library.indexing.adding import Added, Upload, add_image
 from plato2.library.indexing.run import Summary, check_sources, complete_older_entries, update
 from plato2.library.indexing.vision_model import VisionModel
 from plato2.library.models import Models, adopt, choose, remembered
+from plato2.library.originals import Original, original_of, zipped
 from plato2.library.search.queries import Query
 from plato2.library.search.searcher import Ranking, Searcher, SearcherCache
 from plato2.library.store import Store, pages
-from plato2.library.tables import export_table
+from plato2.library.tables import LABELLING_COLUMNS, export_table
 
 log = logging.getLogger(__name__)
 
 MAX_QUERY_CHARACTERS = 10_000
 EVERYTHING = Filter()
 _TEXT_BATCH = 128
-_FACETS = {"collection": "collection", "label": "label", "tag": "tags", "account": "account"}
+_FACETS = {
+    "collection": "collection",
+    "label": "label",
+    "tag": "tags",
+    "account": "account",
+    "act": "acts",
+    "content_rating": "content_rating",
+    "chat": "chat",
+}
 
 
 class Library:
@@ -67,6 +77,10 @@ class Library:
 
     def _current(self) -> Searcher:
         return self._searchers.current()
+
+    def suspecting_damage(self) -> AbstractContextManager[None]:
+        """Within it, an unexpected failure has the file examined, and becomes a `UserError` if that is damaged."""
+        return self._store.suspecting_damage()
 
     def chat_view(self) -> ChatView:
         return ChatView(self._store, self._current())
@@ -155,8 +169,12 @@ class Library:
         rows, *columns = ranking
         return list(map(Hit, self._store.entries(rows), *(column.tolist() for column in columns)))
 
-    def get(self, id: str) -> Entry:
-        return self._store.entries([self._store.row(id)])[0]
+    def get(self, id: str, removed_too: bool = False) -> Entry:
+        return self._store.entries([self._store.row(id, removed_too)])[0]
+
+    def ids(self, where: Filter = EVERYTHING, newest_first: bool = False) -> list[str]:
+        """Those of `entries`."""
+        return self._store.ids(self._rows(where, newest_first))
 
     def count(self, where: Filter = EVERYTHING) -> int:
         return len(self._rows(where))
@@ -174,7 +192,7 @@ class Library:
         return (entry for page in pages(rows) for entry in self._store.entries(page))
 
     def facets(self) -> dict[str, dict[str, int]]:
-        """Each `collection`, `label`, `tag` and `account` in use with its number of entries, the largest first."""
+        """By the name of a filter, each value in use with its number of entries, the largest first."""
         return {name: dict(self._value_counts(field, self.revision)) for name, field in _FACETS.items()}
 
     def doubtful(self, limit: int = 50, where: Filter = EVERYTHING) -> list[Entry]:
@@ -201,42 +219,74 @@ class Library:
         """Write CSV, or JSON Lines if the name ends in .jsonl. Gives the number of entries."""
         return export_table(self._store, self._rows(where), Path(table))
 
-    def add(self, image: ImageSource, name: str = "", **corrections: Any) -> Entry:
+    def export_doubtful(self, table: str | Path, limit: int = 50, where: Filter = EVERYTHING) -> int:
+        """Write `doubtful` as a table to be labelled. Gives the number of entries."""
+        if Path(table).exists():
+            raise UserError(f"{table}: already exists, and may hold labels; name another file")
+        rows = self._store.rows([entry.id for entry in self.doubtful(limit, where)], removed_too=True)
+        return export_table(self._store, list(rows.values()), Path(table), LABELLING_COLUMNS)
+
+    def original(self, id: str, removed_too: bool = False) -> Original:
+        """An entry's file, if it still holds that picture."""
+        return original_of(self._store, self._store.row(id, removed_too))
+
+    def zipped(self, ids: Sequence[str]) -> Iterator[bytes]:
+        """A zip of these entries' files, piece by piece. Unknown ids are passed over, unless all are."""
+        if not (rows := self._store.rows(ids, removed_too=True)):
+            raise UnknownEntry("ids: none of them is the id of a meme")
+        return zipped(self._store, list(rows.values()))
+
+    def add(
+        self, image: ImageSource, name: str = "", *, chat: str = "", restore: bool = False, **corrections: Any
+    ) -> Entry:
         """Keep an image in a folder beside the library. `name` only suggests a title and a file name.
 
-        Content that the library already has gives that entry, and brings it back if it was removed.
+        Content that the library already has gives that entry. If it was removed, it stays so unless you `restore` it.
+        What a `chat` collects is unapproved.
         """
-        return self._add(image, name, corrections).entry
+        return self.upload(Upload(image, name, corrections, chat=chat, restore=restore)).entry
 
-    def _add(
-        self,
-        image: ImageSource,
-        name: str,
-        corrections: Mapping[str, Any],
-        revive: bool = True,
-        found: Mapping[str, Any] | None = None,
-    ) -> Added:
-        """Without `revive`, what was removed stays so. `found` holds fields for a new entry that no person typed."""
-        given, known = tidy_all(corrections), {field: value or "" for field, value in tidy_all(found or {}).items()}
-        _warn_of_label(given)
+    def upload(self, upload: Upload) -> Added:
+        """Like `add`, and also says whether the image was new."""
+        _warn_of_label(tidy_all(upload.corrections))
         if remembered(self._store).is_new:
             adopt(self._store, choose(remembered(self._store)))
-        return add_image(self._store, self._current().models, image, name, given, revive, known)
+        return add_image(self._store, self._current().models, upload)
+
+    def _add(self, image: ImageSource, name: str, given: Mapping[str, Any], revive: bool, found: Any) -> Added:
+        return self.upload(Upload(image, name, given, found, restore=revive))
 
     def correct(self, id: str, /, **corrections: Any) -> Entry:
-        """Set `title`, `text`, `description`, `tags`, `label` or `collection`. `None` restores what was computed."""
+        """Set fields, such as `title`, `tags`, `acts` or `content_rating`. `None` restores what was computed."""
         row = self._store.row(id)
         self._edit([row], Edit(corrections))
         return self._store.entries([row])[0]
 
     def remove(self, id: str) -> None:
-        """Hide an entry, even from indexing, until `restore` or `add` brings it back. Its file stays."""
+        """Hide an entry, even from indexing and uploads, until `restore` brings it back. Its file stays."""
         self._edit([self._store.row(id)], Edit(removed=True))
 
     def restore(self, id: str) -> Entry:
         """Undo `remove`."""
         self._edit([self._store.row(id, removed_too=True)], Edit(removed=False))
         return self.get(id)
+
+    def approve(self, id: str) -> Entry:
+        """Let a sticker that one chat collected go to all."""
+        self._edit([self._store.row(id)], Edit(approved=True))
+        return self.get(id)
+
+    def erase_collected(self, chat: str) -> int:
+        """Delete a chat's unapproved stickers and their files for good. Gives their number."""
+        with self._store.transaction():
+            files = [Path(self._store.file(path)) for path in self._store.erase_collected(storable(chat))]
+            for file in files:  # before the commit, so that a kill leaves no file that nothing names
+                file.unlink(missing_ok=True)
+        return len(files)
+
+    def edit(self, ids: Sequence[str], edit: Edit) -> list[str]:
+        """Change many entries, all or none. Unknown ids are passed over. Gives the ids of those that changed."""
+        return self._store.ids(self._edit(list(self._store.rows(ids, removed_too=True).values()), edit))
 
     def _edit(self, rows: Sequence[int], edit: Edit) -> list[int]:
         """Gives the rows that changed."""

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from plato2.errors import UserError
-from plato2.library.entry import FIELDS, Entry, label_warning, storable, tidy
+from plato2.library.entry import FIELDS, LIST_FIELDS, Entry, label_warning, storable, tidy
 from plato2.library.store import Record, Store, pages
 from plato2.library.store.record import UNKNOWN_TABLE, imported_key
 from plato2.library.store.rows import Rows
@@ -122,7 +122,7 @@ def _outdated(store: Store, record: Record, note: Note, name: str) -> bool:
     if value == record[name] or not (note.exported or note.revision is not None):
         return False
     # Without a revision, as from format 1, the cell may also be older than the library's record of changes.
-    computed = note.revision is None and name != "label" and value == record.found.get(name)
+    computed = note.revision is None and name != "label" and value == record.computed(name)
     return computed or store.held_before(record.row, name, value, note.revision)
 
 
@@ -170,7 +170,7 @@ def export_table(store: Store, rows: Rows, table: Path, columns: Sequence[str] =
                 json.dumps({name: line[name] for name in columns}, ensure_ascii=False) + "\n" for line in lines
             )
         else:
-            flat = (line | {"tags": ", ".join(line["tags"])} for line in lines)
+            flat = (line | {name: ", ".join(line[name]) for name in LIST_FIELDS} for line in lines)
             write_rows(file, columns, ([line[name] for name in columns] for line in flat))
     return len(rows)
 

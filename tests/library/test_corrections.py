@@ -107,8 +107,22 @@ def test_the_command_corrects_counts_and_removes(small_library, dog, cli):
         "label": {},
         "tag": {"a": 1, "b": 1},
         "account": {},
+        "act": {},
+        "content_rating": {},
+        "chat": {},
     }
     assert [run(*wrong).status for wrong in (["set", dog.id], ["export"], ["remove", dog.id, "unknown"])] == [2, 2, 2]
     assert len(small_library) == len(STICKERS)
     assert run("remove", dog.id).status == 0
     assert len(small_library) == len(STICKERS) - 1
+
+
+def test_acts_and_ratings_are_checked_corrected_and_filtered_by(small_library, dog):
+    corrected = small_library.correct(dog.id, acts="Good night, threat", content_rating="Lewd", tags="a")
+    assert (corrected.acts, corrected.content_rating) == (("good_night", "threat"), "lewd")
+    assert small_library.entries(Filter(act="threat", content_rating=["rude", "lewd"])) == [corrected]
+    assert small_library.count(Filter(["animals", "spanish"], exclude_tags=["a", "b"])) == 3
+    with pytest.raises(UserError, match="did you mean thanks"):
+        small_library.correct(dog.id, acts=["thank"])
+    with pytest.raises(UserError, match="clean, lewd, rude"):
+        small_library.count(Filter(content_rating="safe"))

@@ -94,7 +94,7 @@ def test_migration_gives_the_tables_of_a_new_library_and_loads_no_model(format_1
     Library.load(tmp_path / "new.db", create=True).close()
     tables = "SELECT name, sql FROM sqlite_master ORDER BY name"
     assert query(format_1, tables) == query(tmp_path / "new.db", tables)
-    assert (query(format_1, "PRAGMA user_version"), query(format_1, kept), stand_ins) == ([(2,)], before, {})
+    assert (query(format_1, "PRAGMA user_version"), query(format_1, kept), stand_ins) == ([(3,)], before, {})
 
 
 def test_migration_lets_simplified_characters_find_traditional_ones(format_1):

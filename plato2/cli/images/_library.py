@@ -15,3 +15,5 @@ Account = Annotated[str | None, Option(help="Only this account's posts.", rich_h
 Since = Annotated[str | None, Option(help="Only posts of this day or later: 2024-01-31.", rich_help_panel=_PANEL)]
 Until = Annotated[str | None, Option(help="Only posts of this day or earlier.", rich_help_panel=_PANEL)]
 PostText = Annotated[str | None, Option(help="Only posts that contain this text.", rich_help_panel=_PANEL)]
+Act = Annotated[str | None, Option(help="Only stickers that do this, such as thanks.", rich_help_panel=_PANEL)]
+ContentRating = Annotated[str | None, Option(help="Only this rating: clean, rude or lewd.", rich_help_panel=_PANEL)]

@@ -17,13 +17,14 @@ _ARGUMENTS = {
     "add": "IMAGE…",
     "remove": "ID…",
     "restore": "ID…",
+    "approve": "ID…",
 }
 
 
 def library(
     file: options.LibraryFile,
     action: Annotated[
-        Literal["info", "export", "doubtful", "duplicates", "templates", "set", "add", "remove", "restore"],
+        Literal["info", "export", "doubtful", "duplicates", "templates", "set", "add", "remove", "restore", "approve"],
         Argument(metavar="ACTION", help="One of those above."),
     ] = "info",
     arguments: Annotated[list[str] | None, Argument(help="What the action takes.")] = None,
@@ -35,6 +36,12 @@ def library(
     since: options.Since = None,
     until: options.Until = None,
     post_text: options.PostText = None,
+    act: options.Act = None,
+    content_rating: options.ContentRating = None,
+    unapproved: Annotated[
+        bool,
+        Option("--unapproved", help="Only what chats collected and you have not approved.", rich_help_panel="Filters"),
+    ] = False,
     textless: Annotated[
         bool, Option("--textless", help="Only images with no text.", rich_help_panel="Filters")
     ] = False,
@@ -43,24 +50,37 @@ def library(
     """Inspect, export and correct a library.
 
     \b
-    info                 counts by collection, label, tag and account
+    info                 counts by collection, label, tag, act, content rating…
     export FILE          every image, as .csv or .jsonl
     doubtful FILE        a table of the images most worth labelling
     duplicates           a JSON line for each group of near-duplicates
     templates            the same for variants of one picture
-    set ID FIELD=VALUE…  correct title, text, description, tags, label…
-    add IMAGE…           copy images in, or bring removed ones back
+    set ID FIELD=VALUE…  correct title, text, description, tags, label, acts, content_rating…
+    add IMAGE…           copy images in; those that you removed stay so
     remove ID…           hide images; their files stay
     restore ID…          undo that; `export FILE --removed` lists them
+    approve ID…          let stickers that one chat collected go to all
     """
     from plato2.library import Filter, Library
-    from plato2.library.tables import LABELLING_COLUMNS, export_table
 
     given, takes = arguments or [], _ARGUMENTS[action]
     if len(given) < len(takes.split()) or (len(given) > len(takes.split()) and not takes.endswith("…")):
         raise UserError(f"write: plato2 library LIBRARY {action} {takes}".strip())
-    where = Filter(collection, label, tag, account, since, until, post_text, textless, removed=removed)
-    if where != Filter() and action in ("info", "set", "add", "remove", "restore"):
+    where = Filter(
+        collection,
+        label,
+        tag,
+        account,
+        since,
+        until,
+        post_text,
+        textless,
+        removed=removed,
+        act=act,
+        content_rating=content_rating,
+        approved=False if unapproved else None,
+    )
+    if where != Filter() and action not in ("export", "doubtful", "duplicates", "templates"):
         raise UserError(f"{action} takes no filters; to change a field, write: set ID label=meme")
     with Library.load(file) as opened:
         match action:
@@ -69,10 +89,7 @@ def library(
             case "export":
                 print(f"{given[0]}: {opened.export(given[0], where)} images")
             case "doubtful":
-                if Path(given[0]).exists():
-                    raise UserError(f"{given[0]}: already exists, and may hold labels; name another file")
-                rows = opened._store.rows([entry.id for entry in opened.doubtful(k, where)], removed_too=True)
-                count = export_table(opened._store, list(rows.values()), Path(given[0]), LABELLING_COLUMNS)
+                count = opened.export_doubtful(given[0], k, where)
                 print(f"{given[0]}: {count} images; fill in `label`, then give it to `plato2 index --table`")
             case "duplicates" | "templates":
                 for group in opened.groups(action == "templates", where):
@@ -88,6 +105,9 @@ def library(
             case "restore":
                 for id in given:
                     _show(vars(opened.restore(id)))
+            case "approve":
+                for id in given:
+                    _show(vars(opened.approve(id)))
 
 
 def _correction(item: str) -> tuple[str, str | None]:

@@ -1,12 +1,13 @@
 """Taking single images into a library, which keeps a copy of each unless it has the same bytes in a file already."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from plato2.images.decoding import BrokenImage, ImageSource, read_image
 from plato2.images.media import SUFFIXES, describe
-from plato2.library.entry import Entry, storable
+from plato2.library.entry import Entry, storable, tidy_all
 from plato2.library.indexing import analysis
 from plato2.library.indexing.file_names import usable_title
 from plato2.library.indexing.scanning import new_record, stamp_of
@@ -23,57 +24,63 @@ class Added(NamedTuple):
     outcome: Outcome
 
 
-def add_image(
-    store: Store,
-    models: Models,
-    image: ImageSource,
-    name: str,
-    given: Mapping[str, str | None],
-    revive: bool,
-    found: Mapping[str, str],
-) -> Added:
-    """`given` is a person's word, and `found` is what came with a new image, such as its pack's name."""
-    findings = analysis.examine(models, image, Todo.ALL)
+@dataclass(frozen=True)
+class Upload:
+    image: ImageSource
+    name: str = ""  # only suggests a title and a file name
+    corrections: Mapping[str, Any] = field(default_factory=dict)  # a person's word
+    found: Mapping[str, Any] = field(default_factory=dict)  # what came with a new image, such as its pack's name
+    chat: str = ""  # that collects it
+    restore: bool = False  # whether an image that was removed comes back
+
+
+def add_image(store: Store, models: Models, upload: Upload) -> Added:
+    """Each chat gets an entry and a file of its own, so that none sees, changes or erases what another collected."""
+    given, found, chat = tidy_all(upload.corrections), tidy_all(upload.found), storable(upload.chat)
+    findings = analysis.examine(models, upload.image, Todo.ALL)
     digest = key_of(findings.content)
-    path = "" if isinstance(image, bytes) else store.name(Path(image).resolve())
-    file_name = storable(name or path)[-255:].replace("\\", "/").rpartition("/")[2]
+    path = "" if isinstance(upload.image, bytes) else store.name(Path(upload.image).resolve())
+    file_name = storable(upload.name or path)[-255:].replace("\\", "/").rpartition("/")[2]
+
+    def preference(twin: Record) -> tuple[object, ...]:
+        """Sorts first, among entries with the same content, the one that the caller most likely means."""
+        return (
+            twin.path != path,
+            twin.missing and not twin.removed,
+            twin.removed != upload.restore,
+            twin.missing,
+            twin["collection"].casefold() != (given.get("collection") or "").casefold(),
+            twin.path.rpartition("/")[2] != file_name,
+            twin.row,
+        )
+
     outcome: Outcome = "known"
     with store.transaction():
-        twins = store.records_with_content(digest)
-        twins.sort(key=lambda twin: _preference(twin, path, file_name, given.get("collection"), revive))
-        record = next(iter(twins), None)
-        if record and record.removed and not revive:
+        twins = [twin for twin in store.records_with_content(digest) if twin.approved or twin.chat == chat]
+        if chat:  # it does not bring back to all the chats a file that the owner deleted
+            twins = [twin for twin in twins if twin.removed or not (twin.missing and twin.approved)]
+        record = min(twins, key=preference, default=None)
+        if record and record.removed and not upload.restore:
             return Added(store.entries([record.row or 0])[0], "removed")
         if not (record and not record.missing and _file_holds(store, record)):
             suffix = SUFFIXES[describe(findings.content).content_type]
-            file = store.uploads / f"{digest[:16]}{suffix}"
+            if not record:
+                record, outcome = new_record(store, store.name(store.uploads), digest, chat), "new"
+                record.found |= {"title": usable_title(file_name)} | {name: found[name] or "" for name in found}
+                record.file_name = file_name and Path(file_name).stem + suffix
+            file = store.uploads / f"{record.id}{suffix}"
             with atomic(file) as scratch:
                 scratch.write_bytes(findings.content)
-            if not record:
-                record, outcome = new_record(store, store.name(file), digest), "new"
-                record.found |= {"title": usable_title(file_name), **found}
-                record.file_name = file_name and Path(file_name).stem + suffix
-            record.file_name = record.file_name or record.path.rpartition("/")[2]
+            record.file_name = record.file_name or (file.name if outcome == "new" else record.path.rpartition("/")[2])
             outcome = "restored" if record.missing else outcome
             record.path, record.stamp, record.missing = store.name(file), stamp_of(file), False
         if record.removed:
             record.removed, outcome = False, "restored"
-        record.correct(given)
+        if not chat or outcome == "new":
+            record.correct(given)
         row = analysis.keep(store, record, findings)
     analysis.embed(store, models, [row])
     return Added(store.entries([row])[0], outcome)
-
-
-def _preference(twin: Record, path: str, file_name: str, collection: str | None, revive: bool) -> tuple[object, ...]:
-    """Sorts first, among entries with the same content, the one that the caller most likely means."""
-    return (
-        twin.path != path,
-        twin.missing,
-        twin.removed != revive,
-        twin["collection"].casefold() != (collection or "").casefold(),
-        twin.path.rpartition("/")[2] != file_name,
-        twin.row,
-    )
 
 
 def _file_holds(store: Store, record: Record) -> bool:

@@ -118,7 +118,7 @@ def _record_for(store: Store, file: Path, digest: str) -> tuple[Record, str]:
     former = store.record_at(name)
     if former and former.hash == digest:
         return former, "unchanged"
-    twins = store.records_with_content(digest, _TWINS)
+    twins = [twin for twin in store.records_with_content(digest, _TWINS) if twin.approved]
     # Among identical files, the likeliest is the one that was just here, with the path that ends most alike.
     twins.sort(key=lambda twin: (twin.path != name, twin.missing, -_shared_ending(twin.path, name)))
     moved = next((twin for twin in twins if _is_link_to(store, twin, file) or not _holds(store, twin)), None)
@@ -130,7 +130,9 @@ def _record_for(store: Store, file: Path, digest: str) -> tuple[Record, str]:
         store.save(former)
     if moved:
         return moved, "moved"
-    return new_record(store, name, digest), "changed" if former else "added"
+    record = new_record(store, name, digest)
+    record.removed = bool(twins) and all(twin.removed for twin in twins)  # as when its pack is added again
+    return record, "changed" if former else "added"
 
 
 def _shared_ending(one: str, other: str) -> int:
@@ -162,11 +164,11 @@ def _looks_the_same(store: Store, record: Record, file: Path) -> bool:
         return False
 
 
-def new_record(store: Store, name: str, digest: str) -> Record:
-    """Its id comes from its content, so that a library built again gives the same addresses."""
-    ids = (hashlib.sha256(f"{digest}{name}{n}".encode()).hexdigest() if n else digest for n in count())
+def new_record(store: Store, name: str, digest: str, chat: str = "") -> Record:
+    """Its id comes from its content and its chat, so that a library built again gives the same addresses."""
+    ids = (hashlib.sha256(f"{digest}{chat or name}{n}".encode()).hexdigest() if n or chat else digest for n in count())
     id = next(id[:16] for id in ids if not store.has_id(id[:16]))
-    return Record(id, name, digest, stamp="")
+    return Record(id, name, digest, stamp="", chat=chat, approved=not chat)
 
 
 def _found(store: Store, sticker: Sticker) -> dict[str, str]:

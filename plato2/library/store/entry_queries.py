@@ -12,12 +12,13 @@ import numpy as np
 
 from plato2.images.decoding import BrokenImage
 from plato2.images.media import describe
-from plato2.library.entry import FIELDS, Entry, Filter, UnknownEntry, storable, tidy
+from plato2.library.entry import FIELDS, LIST_FIELDS, Entry, Filter, UnknownEntry, items_of, storable, tidy
 from plato2.library.store.database import Database
 from plato2.library.store.record import Todo
 from plato2.library.store.rows import Rows, among, pages
 
 _REMOVED = f"removed AND NOT missing AND fault = '' AND NOT todo & {Todo.FINGERPRINT.value}"  # and otherwise shown
+_HAS = "instr(',' || {} || ',', ',' || ? || ',')"
 _VALUES = 900  # in one statement; older SQLite takes no more than 999
 _MEDIA = ("content_type", "width", "height", "animated")
 
@@ -26,7 +27,20 @@ class EntryQueries(Database):
     def entries(self, rows: Rows, media: bool = True) -> list[Entry]:
         """Without `media`, no image file is opened to learn an older entry's type and size."""
         columns = ", ".join(
-            ("row", "id", "path", "hash", "labelled", "doubt", "removed", "media", "file_name", *FIELDS)
+            (
+                "row",
+                "id",
+                "path",
+                "hash",
+                "labelled",
+                "doubt",
+                "removed",
+                "media",
+                "file_name",
+                "chat",
+                "approved",
+                *FIELDS,
+            )
         )
         with self.suspecting_damage():
             stored = {row["row"]: row for row in self.sql(f"SELECT {columns} FROM entries WHERE {among(rows)}")}
@@ -35,8 +49,9 @@ class EntryQueries(Database):
     def _entry(self, row: sqlite3.Row, media: bool) -> Entry:
         image = self.file(row["path"])
         fields: dict[str, Any] = {name: row[name] for name in (*FIELDS, "doubt")}
-        fields |= {name: bool(row[name]) for name in ("labelled", "removed")}
-        fields["tags"] = tuple(filter(None, row["tags"].split(",")))
+        fields |= {name: bool(row[name]) for name in ("labelled", "removed", "approved")}
+        fields |= {name: items_of(row[name]) for name in LIST_FIELDS}
+        fields["chat"] = "" if row["approved"] else row["chat"]
         if media:
             fields |= zip(_MEDIA, json.loads(row["media"]) or _read_media(image, row["hash"]), strict=False)
         fields["file_name"] = row["file_name"] or row["path"].rpartition("/")[2]
@@ -95,12 +110,13 @@ class EntryQueries(Database):
         return self.value(f"SELECT count(*) FROM entries WHERE {condition}", *values)
 
     def value_counts(self, field: str) -> dict[str, int]:
-        """Each value of one of `FIELDS`, or each single tag, with its number of entries, the largest first."""
+        """Each value of a field, or each item of a list, with its number of entries, the largest first."""
         counts: Counter[str] = Counter()
-        query = f"SELECT {field}, count(*) FROM entries WHERE shown AND {field} != '' GROUP BY 1"
+        counted = "shown AND NOT approved" if field == "chat" else "shown"
+        query = f"SELECT {field}, count(*) FROM entries WHERE {counted} AND {field} != '' GROUP BY 1"
         with self.suspecting_damage():
             for value, count in self.sql(query):
-                counts.update(dict.fromkeys(value.split(",") if field == "tags" else [value], count))
+                counts.update(dict.fromkeys(value.split(",") if field in LIST_FIELDS else [value], count))
         return dict(counts.most_common())
 
     def content_key(self) -> int:
@@ -113,18 +129,32 @@ class EntryQueries(Database):
         tests = [
             ("collection = ?", "collection", where.collection),
             ("label = ?", "label", where.label),
-            ("instr(',' || tags || ',', ',' || ? || ',')", "tags", where.tag),
+            (_HAS.format("tags"), "tags", where.tag),
+            (_HAS.format("acts"), "acts", where.act),
+            ("content_rating = ?", "content_rating", where.content_rating),
             ("account = ?", "account", where.account),
             ("date >= ?", "date", where.since),
             ("date != '' AND date <= ? || '~'", "date", where.until),  # every time of a day sorts before "day~"
             ("instr(fold(post_text), fold(?))", "post_text", where.post_text),
         ]
-        asked = {test: tidy(name, value) for test, name, value in tests if value}
-        excluded = [f"NOT {among(list(self.rows(list(where.exclude), True).values()))}"] if where.exclude else []
-        textless = ["title || text || description || tags = ''"] if where.textless else []
-        labelled = [] if where.labelled is None else ["labelled" if where.labelled else "NOT labelled"]
-        state = _REMOVED if where.removed else "shown"
-        return " AND ".join([state, *asked, *excluded, *textless, *labelled]), list(asked.values())
+        conditions, values = [_REMOVED if where.removed else "shown"], []
+        for test, name, asked in tests:
+            if names := [tidy(name, one) for one in ([asked] if isinstance(asked, str) else asked or ()) if one]:
+                conditions.append(f"({' OR '.join([test] * len(names))})")
+                values += names
+        for tag in items_of(tidy("tags", where.exclude_tags or "")):
+            conditions.append(f"NOT {_HAS.format('tags')}")
+            values.append(tag)
+        if where.chat:
+            conditions.append("NOT approved AND chat = ?")
+            values.append(storable(where.chat))
+        if where.exclude:
+            conditions.append(f"NOT {among(list(self.rows(list(where.exclude), True).values()))}")
+        if where.textless:
+            conditions.append("title || text || description || tags = ''")
+        flags = {"labelled": where.labelled, "approved": where.approved}
+        conditions += [name if wanted else f"NOT {name}" for name, wanted in flags.items() if wanted is not None]
+        return " AND ".join(conditions), values
 
 
 @lru_cache(4096)

@@ -5,7 +5,7 @@ import sqlite3
 
 from plato2.library import word_matching
 from plato2.library.store.record import UNKNOWN_TABLE, Record, imported_key
-from plato2.library.store.schema import ADDED_IN_FORMAT_2, FORMAT_1
+from plato2.library.store.schema import ADDED_IN_FORMAT_2, ADDED_IN_FORMAT_3, FORMAT_1
 from plato2.system.progress import track
 
 _PAGE = 2000
@@ -25,6 +25,8 @@ def migrate(db: sqlite3.Connection, home: str) -> None:
         if stored_format(db) < 2:
             _run(db, ADDED_IN_FORMAT_2)
             _rewrite_entries(db)
+        if stored_format(db) < 3:
+            _run(db, ADDED_IN_FORMAT_3)
 
 
 def _run(db: sqlite3.Connection, statements: str) -> None:

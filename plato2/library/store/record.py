@@ -43,9 +43,15 @@ class Record:
     row: int | None = None
     media: tuple[str, int, int, bool] | None = None  # content type, width, height, and whether it is animated
     file_name: str = ""  # of an upload, whose copy is named after its content
+    described: dict[str, str] = field(default_factory=dict)  # by a vision model
+    chat: str = ""  # that collected it
+    approved: bool = True
 
     def __getitem__(self, name: str) -> str:
-        return self.given.get(name, self.found.get(name, ""))
+        return self.given.get(name, self.computed(name))
+
+    def computed(self, name: str) -> str:
+        return self.described.get(name, self.found.get(name, ""))
 
     def correct(self, corrections: Mapping[str, str | None]) -> None:
         self.given = {name: value for name, value in {**self.given, **corrections}.items() if value is not None}

@@ -1,19 +1,19 @@
 """The tables of a library."""
 
-from plato2.library.entry import FIELDS
 from plato2.library.store.feedback import FEEDBACK_SCHEMA
 
-FORMAT = 2
+FORMAT = 3
 APPLICATION = int.from_bytes(b"plt2", "big")
+_FIELDS_1 = ("title", "text", "description", "tags", "collection", "label", "date", "account", "post_id", "post_text")
 
-# A row is never deleted, so its number can index a matrix. FIELDS hold `given` over `found`, for queries to read.
+# A row is never deleted, so its number can index a matrix. The fields hold `given` over `found`, for queries.
 FORMAT_1 = f"""
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE entries (
     row INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, path TEXT NOT NULL, hash TEXT NOT NULL, stamp TEXT NOT NULL,
     missing INTEGER NOT NULL, removed INTEGER NOT NULL, fault TEXT NOT NULL, todo INTEGER NOT NULL, doubt REAL,
     shown INTEGER NOT NULL, labelled INTEGER NOT NULL, revision INTEGER NOT NULL,
-    {", ".join(f"{name} TEXT NOT NULL COLLATE NOCASE" for name in FIELDS)},
+    {", ".join(f"{name} TEXT NOT NULL COLLATE NOCASE" for name in _FIELDS_1)},
     spelling TEXT NOT NULL, found TEXT NOT NULL, given TEXT NOT NULL, imported TEXT NOT NULL
 );
 CREATE INDEX by_path ON entries (path);
@@ -46,4 +46,16 @@ CREATE TABLE commits (number INTEGER PRIMARY KEY, token INTEGER NOT NULL);
 INSERT INTO commits (token) VALUES (random());
 {FEEDBACK_SCHEMA};
 PRAGMA user_version = 2
+"""
+
+ADDED_IN_FORMAT_3 = """
+ALTER TABLE entries ADD COLUMN acts TEXT NOT NULL DEFAULT '';
+ALTER TABLE entries ADD COLUMN content_rating TEXT NOT NULL DEFAULT '';
+ALTER TABLE entries ADD COLUMN described TEXT NOT NULL DEFAULT '{}';
+ALTER TABLE entries ADD COLUMN chat TEXT NOT NULL DEFAULT '';
+ALTER TABLE entries ADD COLUMN approved INTEGER NOT NULL DEFAULT 1;
+CREATE INDEX by_rating ON entries (content_rating, approved, acts) WHERE shown;
+CREATE INDEX unapproved ON entries (chat) WHERE NOT approved;
+CREATE TABLE acts (row INTEGER PRIMARY KEY, vector BLOB NOT NULL);
+PRAGMA user_version = 3
 """

@@ -17,8 +17,12 @@ from plato2.library.store.search_queries import SearchQueries
 
 Worker = tuple[int, int]  # this program's rank, and the number of programs that share the work
 
-_PLAIN = ("id", "path", "hash", "stamp", "missing", "removed", "fault", "todo", "doubt", "row", "file_name")
-_JSON = ("found", "given", "imported", "media")
+VECTOR_TABLES = ("fingerprint", "on_white", "on_black", "meaning", "picture", "acts")
+_PLAIN = (
+    *("id", "path", "hash", "stamp", "missing", "removed", "fault", "todo", "doubt", "row"),
+    *("file_name", "chat", "approved"),
+)
+_JSON = ("found", "given", "imported", "media", "described")
 
 
 class Store(EntryQueries, SearchQueries):
@@ -94,6 +98,22 @@ class Store(EntryQueries, SearchQueries):
         if before and not before["todo"] & Todo.FINGERPRINT:  # or else no export has shown it yet
             self._keep_former_values(before, columns)
         return row
+
+    def erase_collected(self, chat: str) -> list[str]:
+        """Overwrite a chat's unapproved entries, inside a transaction. Gives the paths of their files.
+
+        Their rows stay, empty, as the numbers index arrays.
+        """
+        self.sql("PRAGMA secure_delete = ON")
+        records = self._records("chat = ? AND NOT approved", chat)
+        for record in records:
+            self.save(Record(f"erased {record.row}", "", "", "", missing=True, todo=0, row=record.row))
+            for table in (*VECTOR_TABLES, "former_values"):
+                self.sql(f"DELETE FROM {table} WHERE row = ?", record.row)
+        if records:
+            self.sql("INSERT INTO terms (terms) VALUES ('optimize')")  # until then, the index keeps deleted words
+        self.sql("UPDATE entries SET chat = '' WHERE chat = ?", chat)
+        return [record.path for record in records]
 
     # What fields held earlier
 
