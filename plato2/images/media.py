@@ -11,15 +11,15 @@ from PIL import Image, ImageStat
 from plato2.errors import UserError, did_you_mean
 from plato2.images.clips import Clip
 from plato2.images.decoding import ImageSource, blamed_on, opened, read_image
-from plato2.images.media_cache import cached_file, store_file
 from plato2.images.media_writers import CONTENT_TYPES, FRAME_RATE, WRITERS
-from plato2.storage.cache import key_of
+from plato2.storage.cache import ImageCache, key_of
 
 MIN_SIDE = 16
 MAX_SIDE = 2048
 _MOST_PIXELS = 64_000_000  # of all frames together, which are held in memory; past it, frames are left out
 _QUALITIES = (80, 50, 25, 5)
 _KIB = 1024
+_CACHE = "media-1"  # raise the number with any change to what a conversion gives
 
 
 class Description(NamedTuple):
@@ -94,16 +94,16 @@ def convert(image: ImageSource, format: str | None = None, side: int | None = No
     targets = [replace(target, side=side, enlarge=True) if side else target for target in _TARGETS[format]]
     if still:
         targets[1] = replace(targets[0], moves=False)
-    content = read_image(image)
+    content, cache = read_image(image), ImageCache(_CACHE)
     stem = f"{key_of(content)}-{format}-{side or 0}{'-still' * still}"
     for target in targets:
-        if path := cached_file(f"{stem}.{target.format}"):
+        if path := cache.get_file(f"{stem}.{target.format}"):
             return Converted(path, CONTENT_TYPES[target.format])
     with blamed_on(image), opened(content) as clip:
         target = targets[clip.count > 1]
         if not _already_meets(clip, len(content), target):
             content = _encode(clip, target)
-    return Converted(store_file(f"{stem}.{target.format}", content), CONTENT_TYPES[target.format])
+    return Converted(cache.put_file(f"{stem}.{target.format}", content), CONTENT_TYPES[target.format])
 
 
 def _already_meets(clip: Clip, length: int, target: Target) -> bool:

@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from plato2.errors import UserError
+from plato2.storage.cache import ImageCache, key_of
 from plato2.storage.files import content_hash
 
 log = logging.getLogger(__name__)
 
 HUB_WEIGHTS = "model.safetensors"
+_NOT_SERVED = (403, 404)  # how a mirror that keeps only the main branch answers for any other revision
 
 
 class Pin(NamedTuple):
@@ -21,7 +23,7 @@ class Pin(NamedTuple):
     size: str
 
 
-# The default models, as they were measured. A mirror that lacks the revision is asked for its main branch.
+# The default models, as they were measured. Whatever revision a mirror serves, the weights must have this hash.
 PINS = {
     "google-bert/bert-base-chinese": Pin("8f23c25b06e129b6c986331a13d8d025a92cf0ea", "3404a1ffd8da5070", "410 MB"),
     "google/siglip2-base-patch16-224": Pin("75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2", "612923381c76ec5a", "1.5 GB"),
@@ -51,57 +53,70 @@ def pretrained_folder(source: str | Path, files: Sequence[str]) -> Path:
 
 
 def weights_hash(source: str | Path) -> str | None:
-    """The start of the SHA-256 of a model's weights, found without the network.
-
-    Before a download, it is that of the pinned revision, or unknown.
-    """
+    """The start of the SHA-256 of a model's weights, found without the network. Unknown before a first download."""
     folder = Path(source).expanduser()
     if not folder.is_dir():
-        if not _is_hub_name(source) or not (snapshot := _downloaded(str(source), [HUB_WEIGHTS])):
-            return PINS[str(source)].weights if str(source) in PINS else None
-        if (pin := PINS.get(str(source))) and snapshot.name == pin.revision:
+        if pin := PINS.get(str(source)):
             return pin.weights
-        folder = snapshot
-    if not (file := (folder / HUB_WEIGHTS).resolve()).is_file():
-        return None
-    named_by_hash = file.parent.name == "blobs" and re.fullmatch(r"[0-9a-f]{64}", file.name)  # in the hub's cache
-    return (file.name if named_by_hash else content_hash(file))[:16]
+        if not _is_hub_name(source) or not (snapshot := _downloaded(str(source), [HUB_WEIGHTS])):
+            return None
+        return _hash_of_download(snapshot)
+    return content_hash(folder / HUB_WEIGHTS)[:16] if (folder / HUB_WEIGHTS).is_file() else None
 
 
 def _is_hub_name(source: str | Path) -> bool:
     return bool(re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", str(source)))
 
 
-def _revisions(name: str) -> list[str]:
-    return [PINS[name].revision, "main"] if name in PINS else ["main"]
+def _hash_of_download(snapshot: Path) -> str:
+    """From the content, as the hub's client takes the server's word for it. It is read again when it has changed."""
+    status, cache = (snapshot / HUB_WEIGHTS).stat(), ImageCache("weights")
+    key = key_of(f"{snapshot!r} {status.st_size} {status.st_ctime_ns}".encode())
+    if not (known := cache.get(key)):
+        cache.put(key, known := content_hash(snapshot / HUB_WEIGHTS).encode())
+    return known.decode()[:16]
+
+
+def _is_as_pinned(name: str, snapshot: Path) -> bool:
+    return (
+        name not in PINS or not (snapshot / HUB_WEIGHTS).exists() or _hash_of_download(snapshot) == PINS[name].weights
+    )
 
 
 def _downloaded(name: str, files: Sequence[str]) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
-    for revision in _revisions(name):
+    for revision in [PINS[name].revision, "main"] if name in PINS else ["main"]:
         with suppress(ValueError):  # a name that the hub does not allow
             paths = [try_to_load_from_cache(name, file, revision=revision) for file in files]
-            if all(isinstance(path, str) for path in paths):
+            if all(isinstance(path, str) for path in paths) and _is_as_pinned(name, Path(str(paths[0])).parent):
                 return Path(str(paths[0])).parent
     return None
 
 
-def _download(name: str, files: Sequence[str]) -> Path:
+def _download(name: str, files: Sequence[str], revision: str | None = None) -> Path:
     from huggingface_hub import constants, hf_hub_download
 
     logging.getLogger("huggingface_hub.utils._http").setLevel(logging.ERROR)  # it logs each retry at length
-    if HUB_WEIGHTS in files and not _downloaded(name, [HUB_WEIGHTS]):
+    if HUB_WEIGHTS in files and not revision and not _downloaded(name, [HUB_WEIGHTS]):
         size = f" ({PINS[name].size})" if name in PINS else ""
         log.info("Downloading %s%s into %s, once", name, size, constants.HF_HUB_CACHE)
-    for revision in _revisions(name):
-        try:
-            for file in files:
-                path = hf_hub_download(name, file, revision=revision)
-            return Path(path).parent
-        except (OSError, ValueError, RuntimeError, ImportError) as error:
-            cause, cure = type(error).__name__, _cure(error)
-    raise DownloadFailed(f"{name}: not a folder, and Hugging Face did not supply its {file} ({cause}); {cure}")
+    revision = revision or (PINS[name].revision if name in PINS else "main")
+    try:
+        for file in files:
+            snapshot = Path(hf_hub_download(name, file, revision=revision)).parent
+    except (OSError, ValueError, RuntimeError, ImportError) as error:
+        answers = (getattr(cause, "response", None) for cause in (error, error.__cause__))
+        if revision != "main" and any(getattr(answer, "status_code", None) in _NOT_SERVED for answer in answers):
+            return _download(name, files, "main")
+        cause = f"Hugging Face did not supply its {file} ({type(error).__name__})"
+        raise DownloadFailed(f"{name}: not a folder, and {cause}; {_cure(error)}") from None
+    if not _is_as_pinned(name, snapshot):
+        raise DownloadFailed(
+            f"{name}: the download does not have the pinned hash; delete {snapshot.parent.parent} and try again, with "
+            "another HF_ENDPOINT if you use a mirror"
+        )
+    return snapshot
 
 
 def _cure(error: Exception) -> str:

@@ -1,11 +1,8 @@
-import os
-
 import numpy as np
 import pytest
 from PIL import Image, ImageSequence
 
 from plato2.errors import UserError
-from plato2.images import media_cache
 from plato2.images.decoding import BrokenImage, opened
 from plato2.images.media import convert, describe
 from tests.fixtures.media import encoded, lottie, moving_square, tgs, video
@@ -123,16 +120,6 @@ def test_a_copy_is_made_once_and_follows_its_file(tmp_path, monkeypatch):
     assert [played(one.path)[0][0].getpixel((0, 0)) for one in (first, second)] == [(255, 0, 0, 255), (0, 0, 255, 255)]
     monkeypatch.setattr("plato2.images.media.opened", None)
     assert convert(file, "gif", 20) == second
-
-
-def test_a_full_cache_drops_the_copies_that_were_used_longest_ago(tmp_path, monkeypatch):
-    monkeypatch.setenv("PLATO2_CACHE", str(tmp_path))
-    monkeypatch.setattr(media_cache, "MAX_CACHE_BYTES", 250)
-    for age, name in enumerate(["first", "second", "third"]):
-        os.utime(media_cache.store_file(name, bytes(100)), (age, age))
-    media_cache.cached_file("first")
-    media_cache.store_file("fourth", bytes(100))
-    assert {path.name for path in tmp_path.rglob("*") if path.is_file()} == {"first", "third", "fourth"}
 
 
 def test_a_copy_leaves_out_where_a_photograph_was_taken():

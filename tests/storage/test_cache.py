@@ -2,6 +2,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import diskcache
 import pytest
 
 from plato2.storage.cache import ImageCache
@@ -38,9 +39,36 @@ def test_a_failing_cache_warns_once_and_stops_nothing(folder, fault, monkeypatch
     warnings = []
     monkeypatch.setattr("plato2.storage.cache.log.warning", lambda *parts: warnings.append(parts))
     cache = ImageCache("one")
-    blocked = folder if fault == "unwritable" else cache.path
+    blocked = folder if fault == "unwritable" else cache.path / "cache.db"
     blocked.parent.mkdir(parents=True, exist_ok=True)
     blocked.write_bytes(b"not a folder, and not a database either")
     cache.put("key", b"value")
     assert cache.get("key") is None
     assert len(warnings) == 1
+
+
+def test_a_full_cache_drops_what_was_used_longest_ago(folder, monkeypatch):
+    monkeypatch.setattr("plato2.storage.cache.MAX_CACHE_BYTES", 3_000_000)
+    copies, readings = ImageCache("copies"), ImageCache("readings")
+    readings.put("in use", b"text")
+    readings.put("forgotten", b"text")
+    for number in range(80):
+        assert copies.put_file(str(number), bytes(100_000)).stat().st_size == 100_000
+        readings.get("in use")
+    assert (readings.get("in use"), readings.get("forgotten"), copies.get_file("0")) == (b"text", None, None)
+    assert sum(file.stat().st_size for file in folder.rglob("*.val")) <= 3_000_000
+
+
+def test_a_file_that_was_deleted_is_made_again():
+    cache = ImageCache("copies")
+    cache.put_file("key", b"first").unlink()
+    assert cache.get_file("key") is None
+    assert cache.put_file("key", b"second").read_bytes() == b"second"
+
+
+@pytest.mark.parametrize("length", [1, 100_000], ids=["in the database", "in a file"])
+def test_a_pickle_in_the_cache_is_never_loaded(length):
+    cache = ImageCache("one")
+    with diskcache.Cache(cache.path) as plain:
+        plain["one/key"] = ["x" * length]
+    assert (cache.get("key"), cache.get_file("key")) == (None, None)

@@ -1,36 +1,66 @@
+import hashlib
+
 import huggingface_hub
 import pytest
+import requests
 
 from plato2 import UserError
 from plato2.embeddings.siglip import DEFAULT
-from plato2.storage.hub import HUB_WEIGHTS, PINS, pretrained_folder, weights_hash
+from plato2.storage.hub import HUB_WEIGHTS, PINS, Pin, pretrained_folder, weights_hash
 
 
 @pytest.fixture
 def hub(monkeypatch, tmp_path):
-    """An empty cache, and a hub that raises the error kept for a revision. It lists the revisions asked for."""
-    errors, asked = {}, []
+    """An empty cache, and a hub that gives the bytes or raises the error kept for a revision. It lists those asked."""
+    answers, asked = {}, []
 
     def download(name, file, revision):
         asked.append(revision)
-        if revision in errors:
-            raise errors[revision]
-        (tmp_path / file).touch()
-        return str(tmp_path / file)
+        if isinstance(answers[revision], Exception):
+            raise answers[revision]
+        (tmp_path / revision).mkdir(exist_ok=True)
+        (tmp_path / revision / file).write_bytes(answers[revision])
+        return cached(name, file, revision)
 
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
+    def cached(name, file, revision):
+        return str(path) if (path := tmp_path / revision / file).exists() else None
+
+    monkeypatch.setitem(PINS, DEFAULT, Pin("pinned", hashlib.sha256(b"right").hexdigest()[:16], "5 B"))
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", cached)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
-    return errors, asked
+    return answers, asked
 
 
-def test_a_default_model_is_pinned_unless_a_mirror_lacks_the_revision(hub, tmp_path):
-    errors, asked = hub
-    pin = PINS[DEFAULT]
-    assert weights_hash(DEFAULT) == pin.weights
-    assert pretrained_folder(DEFAULT, [HUB_WEIGHTS]) == tmp_path
-    errors[pin.revision] = OSError("404")
-    assert pretrained_folder(DEFAULT, [HUB_WEIGHTS]) == tmp_path
-    assert asked == [pin.revision, pin.revision, "main"]
+def answered(status):
+    response = requests.Response()
+    response.status_code = status
+    return requests.HTTPError(response=response)
+
+
+def test_a_mirror_that_lacks_the_revision_may_serve_the_same_weights_as_main(hub, tmp_path):
+    answers, asked = hub
+    answers.update(pinned=answered(404), main=b"right")
+    assert pretrained_folder(DEFAULT, [HUB_WEIGHTS]) == pretrained_folder(DEFAULT, [HUB_WEIGHTS]) == tmp_path / "main"
+    assert asked == ["pinned", "main"]
+
+
+@pytest.mark.parametrize("error", [OSError("no route"), answered(500), answered(429)])
+def test_no_other_error_leads_to_main(hub, error):
+    answers, asked = hub
+    answers.update(pinned=error, main=b"right")
+    with pytest.raises(UserError, match="did not supply"):
+        pretrained_folder(DEFAULT, [HUB_WEIGHTS])
+    assert asked == ["pinned"]
+
+
+@pytest.mark.parametrize("served", [{"pinned": b"others"}, {"pinned": answered(404), "main": b"others"}])
+def test_other_weights_are_refused_also_once_they_are_in_the_cache(hub, served):
+    hub[0].update(served)
+    for _ in range(2):
+        with pytest.raises(UserError, match="does not have the pinned hash"):
+            pretrained_folder(DEFAULT, [HUB_WEIGHTS])
+    hub[0]["pinned"] = b"right"
+    assert (pretrained_folder(DEFAULT, [HUB_WEIGHTS]) / HUB_WEIGHTS).read_bytes() == b"right"
 
 
 @pytest.mark.parametrize(

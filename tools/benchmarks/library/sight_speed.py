@@ -46,7 +46,7 @@ def main(folder: str, ocr_models: str, peer_python: str) -> None:
     with (
         tempfile.TemporaryDirectory() as scratch,
         TransformersProcess(peer_python) as peer,
-        patch.object(ImageCache, "get", lambda cache, key: get(cache, key) if "reactions" in cache.path.name else None),
+        patch.object(ImageCache, "get", lambda cache, key: get(cache, key) if "reactions" in cache.identity else None),
     ):
         libraries = {cores: Library.load(Path(scratch, str(cores)), create=True) for cores in (1, 2)}
         for start in range(0, (1 + ROUNDS) * IMAGES, IMAGES):
