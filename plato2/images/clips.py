@@ -30,6 +30,21 @@ class Clip(Protocol):
         """Upright RGB or RGBA frames, for ascending `indexes`. With `side` they may be smaller, though not below it."""
 
 
+class KeptClip:
+    """Another clip, decoded whole at the first request and then kept."""
+
+    def __init__(self, clip: Clip) -> None:
+        self.content_type, self.size, self.count = clip.content_type, clip.size, clip.count
+        self.durations, self._decode = clip.durations, clip.decode
+        self._frames: list[Image.Image] = []
+
+    def decode(self, indexes: Sequence[int], side: int | None = None) -> Iterator[Image.Image]:
+        if side and self.content_type == "image/jpeg" and min(self.size) >= 2 * side:
+            return self._decode(indexes, side)  # a JPEG decodes at a reduced size faster than it can be shrunk
+        self._frames = self._frames or list(self._decode(range(self.count)))
+        return (self._frames[index].copy() for index in indexes)
+
+
 def is_heic(start: bytes) -> bool:
     """AVIF shares two of HEIC's brands, and then names itself among the brands that follow."""
     return start[4:8] == b"ftyp" and start[8:12] in _HEIC_BRANDS and b"avi" not in start[16:32]

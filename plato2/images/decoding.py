@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image, ImageChops, ImageFilter, UnidentifiedImageError
 
 from plato2.errors import UserError
-from plato2.images.clips import PILLOW_FORMATS, Clip, PillowClip, is_heic
+from plato2.images.clips import PILLOW_FORMATS, Clip, KeptClip, PillowClip, is_heic
 from plato2.images.folders import walk
 from plato2.images.lottie import LottieClip, is_lottie
 from plato2.images.video import VideoClip, video_container
@@ -31,7 +31,17 @@ MAX_ANIMATION_PIXELS = 1_000_000_000
 _FORMATS = (*PILLOW_FORMATS, "HEIC", "WEBM", "MP4", "TGS")
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".apng", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".avif"}
 IMAGE_SUFFIXES |= {".heic", ".heif", ".webm", ".mp4", ".tgs"}
+_MOST_KEPT_PIXELS = 25_000_000  # three seconds of a Telegram video sticker
 _FEWEST_NEW_EDGES = 20  # of 128 × 128
+
+
+class SharedImage(bytes):
+    """An image's content that keeps its frames once they are decoded, so that several steps share one decoding.
+
+    It goes wherever content does. It holds up to 100 MB of pixels, so drop it when the steps are done.
+    """
+
+    clip: Clip | None = None
 
 
 class BrokenImage(UserError):
@@ -145,13 +155,15 @@ def opened(source: ImageSource) -> Iterator[Clip]:
     too_large = f"has more pixels than the limit of {MAX_PIXELS:,}"
     warnings.filterwarnings("ignore", module=r"PIL\.")  # its remarks on size and metadata name no file
     try:
-        clip = _clip_of(content)
+        clip = getattr(content, "clip", None) or _clip_of(content)
         if (pixels := math.prod(clip.size)) > MAX_PIXELS:
             raise BrokenImage(source, too_large)
         if clip.count > MAX_FRAMES or clip.count * pixels > MAX_ANIMATION_PIXELS:
             raise BrokenImage(
                 source, f"longer than the limit of {MAX_FRAMES:,} frames or {MAX_ANIMATION_PIXELS:,} pixels in all"
             )
+        if isinstance(content, SharedImage) and not content.clip and clip.count * pixels <= _MOST_KEPT_PIXELS:
+            clip = content.clip = KeptClip(clip)
         yield clip
     except UserError:
         raise

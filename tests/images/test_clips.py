@@ -145,3 +145,16 @@ def test_a_damaged_video_gives_frames_or_one_clear_error(film, place, noise, cut
         assert "\n" not in str(error)
     else:
         assert {(frame.mode, frame.size) for frame in shown} == {("RGB", shown[0].size)}
+
+
+@pytest.mark.parametrize("name", ["vp9", "tgs", "apng", "jpeg"])
+def test_a_shared_image_is_decoded_once_and_gives_the_same_pixels(name, monkeypatch):
+    content = encoded([moving_square()[0].convert("RGB")], "JPEG") if name == "jpeg" else ANIMATIONS[name][0]()
+    steps = [lambda image: [picture(image, 256)], lambda image: frames(image, 8), lambda image: [picture(image)]]
+    expected = [[frame.tobytes() for frame in step(content)] for step in steps]
+    shared = decoding.SharedImage(content)
+    picture(shared).paste("blue", (0, 0, 96, 64))
+    monkeypatch.setattr(decoding, "_clip_of", None)
+    monkeypatch.setattr(shared.clip, "_decode", None)
+    assert [[frame.tobytes() for frame in step(shared)] for step in steps] == expected
+    assert describe(shared)[1:3] == (96, 64)
