@@ -19,8 +19,7 @@ from plato2.models.prompt_classifier import PromptClassifier
 from plato2.ocr.layout import layout_of
 from plato2.ocr.reader import Ocr
 from plato2.recognizer import BUILTIN, Decision, Recognizer, RecognizerSettings
-from plato2.recognizer.methods import Prompted
-from plato2.recognizer.prompts import PROMPTS
+from plato2.recognizer.prompts import PROMPTS, Prompted
 from plato2.training.classifier_fitting import Examples, correct_prompts, fit_classifier, kernel_looks, svm_looks
 from plato2.training.plots import plot_confusion
 

@@ -3,7 +3,7 @@
 from plato2.library.editing import Edit
 from plato2.library.entry import Entry, Filter, Hit, UnknownEntry
 from plato2.library.indexing.adding import Added, Outcome, Upload
-from plato2.library.indexing.run import Summary
+from plato2.library.indexing.run import IndexJob, Summary
 from plato2.library.indexing.vision_model import VisionModel
 from plato2.library.library import Library
 from plato2.library.originals import Original
@@ -14,6 +14,7 @@ __all__ = [
     "Entry",
     "Filter",
     "Hit",
+    "IndexJob",
     "Library",
     "Original",
     "Outcome",

@@ -19,8 +19,7 @@ from plato2.library.editing import Edit, apply_edit
 from plato2.library.entry import Entry, Filter, Hit, UnknownEntry, label_warning, storable, tidy_all
 from plato2.library.indexing import analysis
 from plato2.library.indexing.adding import Added, Upload, add_image
-from plato2.library.indexing.run import Summary, check_sources, complete_older_entries, update
-from plato2.library.indexing.vision_model import VisionModel
+from plato2.library.indexing.run import IndexJob, Summary, update
 from plato2.library.models import Models, adopt, choose, remembered
 from plato2.library.originals import Original, original_of, zipped
 from plato2.library.search.queries import Query
@@ -85,33 +84,16 @@ class Library:
     def chat_view(self) -> ChatView:
         return ChatView(self._store, self._current())
 
-    def index(
-        self,
-        folder: str | Path,
-        *,
-        encoder: str | Path | None = None,
-        recognizer: str | Path | None = None,
-        text_encoder: str | Path | None = None,
-        read_all: bool | None = None,
-        table: str | Path | None = None,
-        collection: str | None = None,
-        vision: VisionModel | None = None,
-        worker: tuple[int, int] = (0, 1),
-        ocr_script: str | None = None,
-    ) -> Summary:
-        """Bring the library up to date with `folder`. A model that is not named is the one named before.
+    def index(self, folder: str | Path, **options: Any) -> Summary:
+        """Bring the library up to date with a folder or a pack. The options are the fields of `IndexJob`."""
+        return self.update(IndexJob(Path(folder), **options))
 
-        `worker` is this program's rank and the number of programs that share the work.
-        """
-        notes = Path(table) if table else None
-        check_sources(Path(folder), notes)  # before any model is downloaded
-        chosen = choose(remembered(self._store), text_encoder, encoder, recognizer, read_all, ocr_script)
-        models = self._current().models
+    def update(self, job: IndexJob) -> Summary:
+        chosen, models = choose(remembered(self._store), job), self._current().models
         if models.chosen != chosen:
             models = Models(chosen)
         with self._store.suspecting_damage():
-            summary = update(self._store, Path(folder), models, notes, collection, vision, worker)
-            complete_older_entries(self._store, worker)
+            summary = update(self._store, models, job)
         searcher = self._searchers.current(models)
         if summary.processed:
             searcher.prepare()

@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,6 @@ from plato2.embeddings.image_text import ImageTextModel, load_image_text
 from plato2.embeddings.siglip import BUILTIN, Siglip
 from plato2.errors import UserError
 from plato2.library.store import Kind, Store, Todo
-from plato2.ocr.layout import BY_LAYOUT
 from plato2.ocr.reader import Ocr
 from plato2.ocr.weights import DEFAULT_SCRIPT
 from plato2.storage.hub import DownloadFailed
@@ -56,6 +56,11 @@ class Chosen(Strict):
         """Whether the library has never been given an image."""
         return self.ocr is None
 
+    @property
+    def labels(self) -> bool:
+        """Labels from `builtin-1`, which is gone, stay until the next `index`. Until then, uploads get none."""
+        return bool(self.recognizer and not self.recognizer.identity.startswith("builtin-1-"))
+
     def changes_from(self, before: "Chosen") -> list[str]:
         """The names of the models whose results are not those of `before`."""
         pairs = {name: (getattr(self, name), getattr(before, name)) for name in _EFFECTS}
@@ -63,42 +68,42 @@ class Chosen(Strict):
 
 
 def remembered(store: Store) -> Chosen:
-    chosen = parse(Chosen, store.setting("models") or {}, store.path)
-    if (old := chosen.recognizer) and old.source == BUILTIN and old.identity.startswith(f"{BY_LAYOUT}-"):
-        # Labelled when `builtin` meant the layout of the text. It keeps that, and so needs no download.
-        return chosen.model_copy(update={"recognizer": Model(source=BY_LAYOUT, identity=old.identity)})
-    return chosen
+    return parse(Chosen, store.setting("models") or {}, store.path)
 
 
-def choose(
-    before: Chosen,
-    text_encoder: str | Path | None = None,
-    encoder: str | Path | None = None,
-    recognizer: str | Path | None = None,
-    read_all: bool | None = None,
-    ocr_script: str | None = None,
-) -> Chosen:
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    """A model that is not named is the one named before."""
+
+    text_encoder: str | Path | None = None
+    encoder: str | Path | None = None
+    recognizer: str | Path | None = None
+    read_all: bool | None = None
+    ocr_script: str | None = None
+
+
+def choose(before: Chosen, named: ModelOptions = ModelOptions()) -> Chosen:
     """What is named now, and for the rest what was named before, each as it is on the disk today.
 
     A new library sees. Encoders that are new to a library are downloaded here, so that a failure changes nothing.
     """
     ocr = os.environ.get("PLATO2_OCR_MODELS") or (before.ocr.source if before.ocr else "")
-    chosen: dict[str, Any] = {"read_all": before.read_all if read_all is None else read_all}
-    chosen["ocr_script"] = script = ocr_script or os.environ.get("PLATO2_OCR_SCRIPT") or before.ocr_script
+    chosen: dict[str, Any] = {"read_all": before.read_all if named.read_all is None else named.read_all}
+    chosen["ocr_script"] = script = named.ocr_script or os.environ.get("PLATO2_OCR_SCRIPT") or before.ocr_script
     chosen["ocr"] = Model(source=ocr and _absolute(ocr), identity=Ocr(ocr, script).identity)
     pictures = None
-    if source := _source(encoder or (BUILTIN if before.is_new else None), before.encoder, "--encoder"):
+    if source := _source(named.encoder or (BUILTIN if before.is_new else None), before.encoder, "--encoder"):
         pictures = load_image_text(source)
         if not before.encoder or before.encoder.identity != pictures.identity:
             _prepared(pictures)
         chosen["encoder"] = Model(source=source, identity=pictures.identity)
-    text_source = str(text_encoder or before.text_encoder.source)
+    text_source = str(named.text_encoder or before.text_encoder.source)
     if (text := _text_model(text_source)).differs(before.text_encoder) or before.is_new:
         sentences.prepare_encoder(text_source)
         text = _text_model(text_source)
     if pictures:
         chosen["two_spaces"] = getattr(pictures, "text_encoder", None) != text.identity
-    if source := _source(recognizer, before.recognizer, "--recognizer"):
+    if source := _source(named.recognizer, before.recognizer, "--recognizer"):
         from plato2.recognizer import Recognizer
 
         chosen["recognizer"] = Model(source=source, identity=Recognizer.load(source).identity)
@@ -155,21 +160,17 @@ class Models:
         ocr_models = os.environ.get("PLATO2_OCR_MODELS") or (chosen.ocr.source if chosen.ocr else None)
         self.ocr = Ocr(ocr_models, chosen.ocr_script or DEFAULT_SCRIPT, parallel=True)
         self._loaded: dict[str, Any] = {}
-        self._lock = threading.Lock()
+        self._locks = {name: threading.Lock() for name in _EFFECTS}
 
     def _once(self, name: str, load: Callable[[str], Any]) -> Any:
-        if name not in self._loaded:
-            model = getattr(self.chosen, name)
-            with self._lock:
-                if name not in self._loaded:
-                    loaded = load(model.source)
-                    weights = model.weights and sentences.weights_behind(model.source)
-                    if model.differs(Model(source=model.source, identity=loaded.identity, weights=weights)):
-                        raise UserError(
-                            f"{model.source}: has changed since it was indexed with; run `plato2 index` again"
-                        )
-                    self._loaded[name] = loaded
-        return self._loaded[name]
+        with self._locks[name]:
+            if name not in self._loaded:
+                loaded = load((model := getattr(self.chosen, name)).source)
+                weights = model.weights and sentences.weights_behind(model.source)
+                if model.differs(Model(source=model.source, identity=loaded.identity, weights=weights)):
+                    raise UserError(f"{model.source}: has changed since it was indexed with; run `plato2 index` again")
+                self._loaded[name] = loaded
+            return self._loaded[name]
 
     def meanings(self, texts: Sequence[str]) -> np.ndarray:
         return self._once("text_encoder", sentences.TextEncoder.load).encode(texts)

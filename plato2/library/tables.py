@@ -72,9 +72,8 @@ def read_notes(table: Path) -> Iterator[Note]:
         raise UserError(f"{table}: has none of the columns {', '.join(FIELDS)}")
 
 
-def import_notes(store: Store, table: Path, folder: Path) -> None:
+def import_notes(store: Store, notes: Iterator[Note], table: Path, folder: Path) -> None:
     """Images are looked for from the table's folder, then from `folder`."""
-    notes = read_notes(table)
     starts = [table.resolve().parent, folder]
     source = POSTS if table == folder / POSTS else storable(store.name(table.resolve()))  # posts move with the folder
     passed_over: dict[str, list[str]] = defaultdict(list)

@@ -1,7 +1,5 @@
 """Telling memes and stickers from other images."""
 
-from plato2.recognizer.decision import Decision
-from plato2.recognizer.methods import BUILTIN, KIND, RecognizerSettings
-from plato2.recognizer.recognizer import Recognition, Recognizer
+from plato2.recognizer.recognizer import BUILTIN, KIND, Decision, Recognition, Recognizer, RecognizerSettings
 
 __all__ = ["BUILTIN", "KIND", "Decision", "Recognition", "Recognizer", "RecognizerSettings"]

@@ -73,7 +73,7 @@ def during_the_second_batch(monkeypatch, action):
         images.append(findings)
         if len(images) == 9:
             action()
-        look(models, findings)
+        return look(models, findings)
 
     monkeypatch.setattr(analysis, "look", interrupted)
 

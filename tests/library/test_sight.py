@@ -51,7 +51,7 @@ def test_a_library_is_searched_by_words_and_pictures_while_it_is_indexed(stand_i
         if stand_ins["read"] == 19:
             with Library.load(tmp_path / "library") as reader:
                 found.extend(hit.meme.file_name for [hit] in reader.search(["good night", "giraffe"], top_k=1))
-        look(models, findings)
+        return look(models, findings)
 
     monkeypatch.setattr(analysis, "look", search_meanwhile)
     with Library.load(tmp_path / "library", create=True) as library:

@@ -1,5 +1,8 @@
 import json
 import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
 from unittest.mock import Mock
 
 import numpy as np
@@ -64,25 +67,19 @@ def test_the_real_builtin_labels_real_images(real_sight, shared):
     assert sum(one.label == item.label for one, item in zip(found, labelled, strict=True)) >= 11
 
 
-def test_the_builtin_of_older_libraries_still_judges_by_layout(ocr_models, unseen, monkeypatch):
-    monkeypatch.setattr(StandInSiglip, "embed_images", lambda *_: pytest.fail("it needs no SigLIP"))
-    recognizer = Recognizer.load("builtin-1")
-    assert recognizer.identity == "builtin-1-1-0"  # as those libraries remember it
-    assert [found.label for found in recognizer.recognize(unseen)] == list(LABELS)
-
-
-def test_an_older_library_keeps_its_builtin_until_it_is_named_again(stand_ins, sticker_folder, tmp_path):
-    with Library.load(tmp_path / "old.db", create=True) as library:
-        library.index(sticker_folder, encoder="none", recognizer="builtin-1")
-        released = {"recognizer": {"source": "builtin", "identity": "builtin-1-1-0"}}
-        with library._store.transaction():
-            library._store.set("models", library._store.setting("models") | released)
-    with Library.load(tmp_path / "old.db") as library:
-        assert library.add(draw("upload")).label in LABELS
-        library.index(sticker_folder)
-        assert not stand_ins["seen"]
-        library.index(sticker_folder, recognizer="builtin")
-        assert stand_ins["seen"]
+@pytest.mark.parametrize("source", ["builtin", "builtin-1"])
+def test_labels_by_layout_stay_until_the_next_index_replaces_them(stand_ins, tmp_path, source):
+    folder = shutil.copytree(Path(__file__).parents[1] / "stored/library-2", tmp_path / "old")
+    with closing(sqlite3.connect(folder / "library.db")) as file, file:
+        models = json.loads(file.execute("SELECT value FROM settings WHERE name = 'models'").fetchone()[0])
+        models["recognizer"] = {"source": source, "identity": "builtin-1-1-0"}
+        file.execute("UPDATE settings SET value = ? WHERE name = 'models'", [json.dumps(models)])
+        file.execute("UPDATE entries SET label = 'old', found = json_set(found, '$.label', 'old')")
+    with Library.load(folder / "library.db") as library:
+        library.add(draw("upload"))
+        assert library.facets()["label"] == {"old": 6}
+        library.index(folder / "images")
+        assert all(entry.label in LABELS for entry in library.entries())
 
 
 def test_an_image_is_embedded_once_for_search_and_recognition(stand_ins, tiny_siglip, tmp_path, monkeypatch):

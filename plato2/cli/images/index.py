@@ -27,26 +27,23 @@ def index(
     vision_model: Annotated[str | None, Option(help="The model to ask there.")] = None,
 ) -> None:
     """Create or update a searchable library from a folder of images. The library remembers its models."""
-    from plato2.library import Library, VisionModel
-    from plato2.library.indexing.run import check_sources
-    from plato2.training import workers
+    from plato2.library import IndexJob, Library, VisionModel
 
     if bool(vision_url) != bool(vision_model):
         raise UserError("--vision-url and --vision-model go together; give both")
-    check_sources(folder, table)
+    job = IndexJob(
+        folder,
+        encoder=encoder,
+        recognizer=recognizer,
+        text_encoder=text_encoder,
+        read_all=read_all,
+        ocr_script=ocr_script,
+        table=table,
+        collection=collection,
+        vision=VisionModel(vision_url, vision_model) if vision_url and vision_model else None,
+    )
     with Library.load(library, create=True) as opened:
-        summary = opened.index(
-            folder,
-            encoder=encoder,
-            recognizer=recognizer,
-            text_encoder=text_encoder,
-            read_all=read_all,
-            ocr_script=ocr_script,
-            table=table,
-            collection=collection,
-            vision=VisionModel(vision_url, vision_model) if vision_url and vision_model else None,
-            worker=(workers.rank(), workers.count()),
-        )
+        summary = opened.update(job)
     counts = vars(summary) | {"without usable text": summary.textless}
     details = ", ".join(f"{n} {name}" for name, n in counts.items() if n and name not in ("total", "textless"))
     print(f"{library}: {summary.total} images" + (f" ({details})" if details else ""))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from plato2.images.decoding import BrokenImage, ImageSource, read_image
-from plato2.images.media import SUFFIXES, describe
+from plato2.images.media import SUFFIXES
 from plato2.library.entry import Entry, storable, tidy_all
 from plato2.library.indexing import analysis
 from plato2.library.indexing.file_names import usable_title
@@ -38,7 +38,7 @@ def add_image(store: Store, models: Models, upload: Upload) -> Added:
     """Each chat gets an entry and a file of its own, so that none sees, changes or erases what another collected."""
     given, found, chat = tidy_all(upload.corrections), tidy_all(upload.found), storable(upload.chat)
     findings = analysis.examine(models, upload.image, Todo.ALL)
-    digest = key_of(findings.content)
+    assert findings.media
     path = "" if isinstance(upload.image, bytes) else store.name(Path(upload.image).resolve())
     file_name = storable(upload.name or path)[-255:].replace("\\", "/").rpartition("/")[2]
 
@@ -56,16 +56,16 @@ def add_image(store: Store, models: Models, upload: Upload) -> Added:
 
     outcome: Outcome = "known"
     with store.transaction():
-        twins = [twin for twin in store.records_with_content(digest) if twin.approved or twin.chat == chat]
+        twins = [twin for twin in store.records_with_content(findings.digest) if twin.approved or twin.chat == chat]
         if chat:  # it does not bring back to all the chats a file that the owner deleted
             twins = [twin for twin in twins if twin.removed or not (twin.missing and twin.approved)]
         record = min(twins, key=preference, default=None)
         if record and record.removed and not upload.restore:
             return Added(store.entries([record.row or 0])[0], "removed")
         if not (record and not record.missing and _file_holds(store, record)):
-            suffix = SUFFIXES[describe(findings.content).content_type]
+            suffix = SUFFIXES[findings.media.content_type]
             if not record:
-                record, outcome = new_record(store, store.name(store.uploads), digest, chat), "new"
+                record, outcome = new_record(store, store.name(store.uploads), findings.digest, chat), "new"
                 record.found |= {"title": usable_title(file_name)} | {name: found[name] or "" for name in found}
                 record.file_name = file_name and Path(file_name).stem + suffix
             file = store.uploads / f"{record.id}{suffix}"

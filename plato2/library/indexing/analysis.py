@@ -1,16 +1,17 @@
 """Computing what entries still lack. Each batch is saved as it ends, so a run that stops loses only that one."""
 
 import logging
-from collections.abc import Generator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 
 import numpy as np
 
 from plato2.errors import UserError
 from plato2.images import media
-from plato2.images.decoding import BrokenImage, ImageSource, picture, read_image
+from plato2.images.decoding import BrokenImage, ImageSource, SharedImage, picture, read_image
 from plato2.images.media import Description
 from plato2.library.duplicates.fingerprint import fingerprints
 from plato2.library.entry import MAX_FIELD_CHARACTERS, storable
@@ -35,6 +36,8 @@ class Findings:
 
     content: bytes
     todo: int
+    digest: str
+    row: int = 0
     fault: str = ""
     found: dict[str, str] = field(default_factory=dict)
     vectors: dict[Kind, np.ndarray | None] = field(default_factory=dict)
@@ -42,65 +45,57 @@ class Findings:
     media: Description | None = None
 
 
-def complete(store: Store, models: Models, worker: tuple[int, int] = (0, 1)) -> int:
-    """Finish this worker's share, given as (rank, workers), of the unfinished entries. Gives their number."""
-    rows = store.unfinished_rows(worker, text_only=False)
-    with closing(_looks(store, models, rows)) as looks, closing(track(looks, "Indexing", len(rows))) as counted:
+def complete(store: Store, models: Models) -> int:
+    """Finish the unfinished entries. Gives their number."""
+    unfinished = len(store.unfinished_rows(Todo.ALL))
+    rows = np.union1d(store.unfinished_rows(Todo.IMAGE), [] if store.is_copy else store.rows_without_media())
+    looks = map_on_cores(partial(look, models), _opened(store, rows))
+    with closing(looks), closing(track(looks, "Indexing", len(rows))) as counted:
         while batch := list(islice(counted, _BATCH)):
             with store.transaction():
                 _check_models(store, models)
-                for record, findings in batch:
-                    current = store.record(record.row)  # it may have been corrected meanwhile
-                    if findings and current.hash == record.hash:
-                        keep(store, current, findings)
-            embed(store, models, np.array([record.row for record, _ in batch]))
-    reworded = store.unfinished_rows(worker, text_only=True)
-    if len(reworded):
+                for findings in batch:
+                    if (record := store.record(findings.row)).hash == findings.digest:  # it may have changed meanwhile
+                        keep(store, record, findings)
+            embed(store, models, [findings.row for findings in batch])
+    if len(reworded := store.unfinished_rows(Todo.MEANING)):
         for page in track(list(pages(reworded, _TEXT_BATCH)), "Encoding text"):
             embed(store, models, page)
-    return len(rows) + len(reworded)
+    return unfinished
 
 
-def _looks(store: Store, models: Models, rows: np.ndarray) -> Generator[tuple[Record, Findings | None], None, None]:
-    """Each row's record and findings, in order."""
-
-    def open_and_look(record: Record) -> tuple[Record, Findings | None]:
-        if findings := _open(store, record):
-            look(models, findings)
-        return record, findings
-
-    records = (record for page in pages(rows, _BATCH) for record in store.records(page))
-    yield from map_on_cores(open_and_look, records)
-
-
-def _open(store: Store, record: Record) -> Findings | None:
-    """Nothing if the file is out of reach or has changed again: that is no fault of the image, so it stays to do."""
-    try:
-        content = read_image(store.file(record.path))
-    except BrokenImage as error:
-        log.warning("%s", error)
-        return None
-    return Findings(content, record.todo) if key_of(content) == record.hash else None
+def _opened(store: Store, rows: np.ndarray) -> Iterator[Findings]:
+    """A file that is out of reach or has changed again is no fault of the image, so it stays to do."""
+    for record in (record for page in pages(rows, _BATCH) for record in store.records(page)):
+        try:
+            content = read_image(store.file(record.path))
+        except BrokenImage as error:
+            log.log(logging.WARNING if record.todo else logging.DEBUG, "%s", error)
+            continue
+        if key_of(content) == record.hash:
+            yield Findings(
+                content, record.todo | (0 if record.media else Todo.FINGERPRINT), record.hash, record.row or 0
+            )
 
 
 def examine(models: Models, image: ImageSource, todo: Todo) -> Findings:
     """Look at one image, which must be whole."""
-    findings = Findings(read_image(image), todo)
-    look(models, findings)
-    if findings.fault:
+    content = read_image(image)
+    if (findings := look(models, Findings(content, todo, key_of(content)))).fault:
         raise BrokenImage(image, findings.fault)
     return findings
 
 
-def look(models: Models, findings: Findings) -> None:
+def look(models: Models, findings: Findings) -> Findings:
     try:
         _look_closely(models, findings)
     except BrokenImage as error:
         findings.fault = error.reason
+    return findings
 
 
 def _look_closely(models: Models, findings: Findings) -> None:
-    content, labelling = findings.content, findings.todo & Todo.LABEL and models.chosen.recognizer
+    content, labelling = SharedImage(findings.content), findings.todo & Todo.LABEL and models.chosen.labels
     if findings.todo & Todo.FINGERPRINT:
         findings.vectors |= fingerprints(content)
         findings.media = media.describe(content)
@@ -150,14 +145,12 @@ def _check_models(store: Store, models: Models) -> None:
         raise UserError(f"{store.path}: another `plato2 index` has changed its models meanwhile; run this again")
 
 
-def describe(store: Store, models: Models, vision: VisionModel, worker: tuple[int, int] = (0, 1)) -> None:
+def describe(store: Store, models: Models, vision: VisionModel) -> None:
     """Ask for a description of each image that has none. Answers may cost money, so each is saved at once."""
     for row in track(store.undescribed_rows().tolist(), "Describing"):
         record = store.record(row)
         if record["description"] or "description" in record.given or record.missing or record.removed:
             continue  # a person has cleared it, or it has changed meanwhile
-        if int(record.hash[:8], 16) % worker[1] != worker[0]:  # by content, so that copies meet in one worker
-            continue
         copies = (copy.found.get("description") for copy in store.records_with_content(record.hash))
         try:
             text = next(filter(None, copies), None) or vision.describe(picture(store.file(record.path)))

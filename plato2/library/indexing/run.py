@@ -1,26 +1,19 @@
 """One run of `index`, from top to bottom."""
 
 import logging
-from collections import deque
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from plato2.errors import UserError
-from plato2.images.decoding import BrokenImage, read_image
-from plato2.images.media import describe
-from plato2.library.duplicates.fingerprint import fingerprints
 from plato2.library.entry import Filter, tidy
 from plato2.library.indexing import analysis
 from plato2.library.indexing.scanning import scan, stamp_of
 from plato2.library.indexing.sources import UnpackedPacks
 from plato2.library.indexing.vision_model import VisionModel
-from plato2.library.models import Chosen, Models, adopt, remembered
-from plato2.library.store import Store, pages
-from plato2.library.tables import POSTS, import_notes, read_notes
+from plato2.library.models import Chosen, ModelOptions, Models, adopt, remembered
+from plato2.library.store import Store
+from plato2.library.tables import POSTS, Note, import_notes, read_notes
 from plato2.packs.unpacking import is_pack_file
-from plato2.storage.cache import key_of
-from plato2.system.progress import track
 
 log = logging.getLogger(__name__)
 
@@ -43,46 +36,45 @@ class Summary:
     skipped: int = 0
 
 
-def check_sources(folder: Path, table: Path | None) -> None:
-    """Refuse before anything is written."""
-    if not folder.exists():
-        raise UserError(f"{folder}: no such folder; is its drive plugged in?")
-    if not (folder.is_dir() or is_pack_file(folder)):
-        raise UserError(f"{folder}: not a folder or a pack (.zip, .wastickers); give the folder that it is in")
-    if table:
-        deque(read_notes(table), maxlen=0)
+@dataclass(frozen=True)
+class IndexJob(ModelOptions):
+    """What one run is asked to do. Making it refuses a wrong folder or table, before anything is written."""
+
+    folder: Path
+    table: str | Path | None = None
+    collection: str | None = None
+    vision: VisionModel | None = None
+    notes: list[Note] = field(default_factory=list, init=False, repr=False)  # the table's rows
+
+    def __post_init__(self) -> None:
+        if not self.folder.exists():
+            raise UserError(f"{self.folder}: no such folder; is its drive plugged in?")
+        if not (self.folder.is_dir() or is_pack_file(self.folder)):
+            raise UserError(f"{self.folder}: not a folder or a pack (.zip, .wastickers); give the folder that it is in")
+        self.notes.extend(read_notes(Path(self.table)) if self.table else ())
 
 
-def update(
-    store: Store,
-    folder: Path,
-    models: Models,
-    table: Path | None,
-    collection: str | None,
-    vision: VisionModel | None,
-    worker: tuple[int, int],
-) -> Summary:
-    check_sources(folder, table)
-    folder = folder.resolve()
+def update(store: Store, models: Models, job: IndexJob) -> Summary:
+    folder = job.folder.resolve()
     before = remembered(store)
     if "text_encoder" in models.chosen.changes_from(before):
         models.meanings([""])  # one that does not load must fail before the old vectors go
     if (changed := adopt(store, models.chosen)) and store.revision:
         log.info("Another %s: computing again what depends on it", " and ".join(changed).replace("_", " "))
     _offer_sight(store, before, models.chosen)
-    counts = scan(store, folder, tidy("collection", collection) if collection else None)
+    counts = scan(store, folder, job.collection and tidy("collection", job.collection))
     if (posts := folder / POSTS).is_file():
         state = [stamp_of(posts), store.last_row]
         if store.setting(f"read {store.name(posts)}") != state or counts["moved"]:
-            import_notes(store, posts, folder)
+            import_notes(store, read_notes(posts), posts, folder)
             store.set(f"read {store.name(posts)}", state)
-    if table:
-        import_notes(store, table, folder)
-    processed = analysis.complete(store, models, worker)
-    if vision:
-        analysis.describe(store, models, vision, worker)
+    if job.table:
+        import_notes(store, iter(job.notes), Path(job.table), folder)
+    processed = analysis.complete(store, models)
+    if job.vision:
+        analysis.describe(store, models, job.vision)
 
-    broken, packs = store.faults(worker), UnpackedPacks(store)
+    broken, packs = store.faults(), UnpackedPacks(store)
     for path, fault in broken:
         log.warning("%s: %s", packs.name_of(str(store.file(path))), fault)
     return Summary(
@@ -111,25 +103,3 @@ def _report_textless(store: Store, packs: UnpackedPacks) -> int:
     if len(rows) > _NAMED:
         log.info("… and %d more; `plato2 library LIBRARY export FILE --textless` lists them all", len(rows) - _NAMED)
     return len(rows)
-
-
-_BATCH = 64
-
-
-def complete_older_entries(store: Store, worker: tuple[int, int]) -> None:
-    """It needs no model, and hides no entry meanwhile. A file that is out of reach waits for a later run."""
-    if store.is_copy or not len(rows := store.rows_without_media(worker)):
-        return
-    for page in track(list(pages(rows, _BATCH)), "Completing older entries"):
-        looked = []
-        for record in store.records(page):
-            with suppress(BrokenImage):
-                if key_of(content := read_image(store.file(record.path))) == record.hash:
-                    looked.append((record, describe(content), fingerprints(content)))
-        with store.transaction():
-            for record, media, vectors in looked:
-                if (current := store.record(record.row)).hash == record.hash:  # it may have changed meanwhile
-                    current.media = media
-                    row = store.save(current)
-                    for kind, vector in vectors.items():
-                        store.put_vector(kind, row, vector)

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from plato2.errors import UserError
 from plato2.library import word_matching
-from plato2.library.store.migration import migrate, stored_format
-from plato2.library.store.schema import APPLICATION, FORMAT
+from plato2.library.store.schema import APPLICATION, FORMAT, migrate, stored_format
 
 log = logging.getLogger(__name__)
 

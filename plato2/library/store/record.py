@@ -23,6 +23,7 @@ class Todo(IntFlag):
     LABEL = 4
     PICTURE = 8
     MEANING = 16
+    IMAGE = FINGERPRINT | TEXT | LABEL | PICTURE  # what needs the file
     ALL = 31
 
 

@@ -15,8 +15,6 @@ from plato2.library.store.record import Record, Todo
 from plato2.library.store.rows import Rows, among, pages
 from plato2.library.store.search_queries import SearchQueries
 
-Worker = tuple[int, int]  # this program's rank, and the number of programs that share the work
-
 VECTOR_TABLES = ("fingerprint", "on_white", "on_black", "meaning", "picture", "acts")
 _PLAIN = (
     *("id", "path", "hash", "stamp", "missing", "removed", "fault", "todo", "doubt", "row"),
@@ -131,15 +129,10 @@ class Store(EntryQueries, SearchQueries):
 
     # Work that is still to do
 
-    def unfinished_rows(self, worker: Worker, text_only: bool) -> np.ndarray:
-        """A worker's share of the entries that lack only their text's vector or, if not `text_only`, more."""
-        return self.numbers(
-            "SELECT row FROM entries WHERE todo AND NOT missing AND NOT removed AND fault = '' AND row % ? = ? "
-            "AND (todo = ?) = ?",
-            *worker[::-1],
-            int(Todo.MEANING),
-            text_only,
-        )
+    def unfinished_rows(self, todo: int) -> np.ndarray:
+        """The entries that lack any of `todo`."""
+        query = "SELECT row FROM entries WHERE todo AND todo & ? AND NOT missing AND NOT removed AND fault = ''"
+        return self.numbers(query, int(todo))
 
     def records_to_encode(self, rows: Rows) -> list[Record]:
         """Those of `rows` whose wording has changed since it was encoded."""
@@ -148,20 +141,18 @@ class Store(EntryQueries, SearchQueries):
     def undescribed_rows(self) -> np.ndarray:
         return self.numbers("SELECT row FROM entries WHERE shown AND description = '' ORDER BY row")
 
-    def rows_without_media(self, worker: Worker) -> np.ndarray:
-        """A worker's share of the entries that were indexed in format 1, and not looked at since."""
-        return self.numbers("SELECT row FROM entries WHERE media = 'null' AND shown AND row % ? = ?", *worker[::-1])
+    def rows_without_media(self) -> np.ndarray:
+        """The entries that were indexed in format 1, and not looked at since."""
+        return self.numbers("SELECT row FROM entries WHERE media = 'null' AND shown")
 
     def redo(self, todo: Todo, unread_only: bool = False) -> None:
         """Mark work to be done again, for every entry or for those that OCR passed over."""
         unread = """ WHERE found NOT LIKE '%"text":%'""" if unread_only else ""
         self.sql(f"UPDATE entries SET todo = todo | ?{unread}", int(todo))
 
-    def faults(self, worker: Worker) -> list[sqlite3.Row]:
-        """The path and the fault of each file in a worker's share that cannot be decoded."""
-        return self.sql(
-            "SELECT path, fault FROM entries WHERE fault != '' AND NOT missing AND row % ? = ?", *worker[::-1]
-        )
+    def faults(self) -> list[sqlite3.Row]:
+        """The path and the fault of each file that cannot be decoded."""
+        return self.sql("SELECT path, fault FROM entries WHERE fault != '' AND NOT missing")
 
 
 def _exported(columns: sqlite3.Row | Mapping[str, Any], name: str) -> str:

@@ -211,11 +211,3 @@ def test_a_change_of_model_redoes_only_what_depends_on_it(small_library, sticker
     monkeypatch.delenv("PLATO2_OCR_MODELS")
     small_library.index(sticker_folder)
     assert not stand_ins
-
-
-def test_launched_workers_share_the_images(stand_ins, sticker_folder, cli, tmp_path, monkeypatch):
-    monkeypatch.setenv("PADDLE_TRAINERS_NUM", "2")
-    for rank, read in enumerate([len(STICKERS) // 2, len(STICKERS)]):
-        monkeypatch.setenv("PADDLE_TRAINER_ID", str(rank))
-        assert f": {read} images" in cli("index", sticker_folder, tmp_path / "lib").out
-        assert stand_ins["read"] == read
