@@ -8,7 +8,7 @@ import numpy as np
 from plato2.library.store.database import Database
 from plato2.library.store.rows import Rows, among, pages
 
-Kind = Literal["fingerprint", "on_white", "on_black", "meaning", "picture"]
+Kind = Literal["fingerprint", "on_white", "on_black", "meaning", "picture", "acts"]
 
 
 class SearchQueries(Database):
