@@ -1,16 +1,16 @@
 // Starts each part of the page, and switches between the views.
 
-import { address, go, linkTo, watch } from "./address.js";
-import { $, $$, keepingFocus } from "./dom.js";
-import { loadOverview } from "./overview.js";
-import "./bulk-editor.js";
-import "./chat.js";
-import "./gallery.js";
-import "./labelling.js";
-import "./search.js";
-import "./selection.js";
-import "./upload.js";
-import "./viewer.js";
+import { address, go, linkTo, watch } from "./frame/address.js";
+import { $, $$, keepingFocus } from "./frame/dom.js";
+import { loadOverview } from "./memes/overview.js";
+import "./gallery/bulk-editor.js";
+import "./chat/chat.js";
+import "./gallery/gallery.js";
+import "./review/labelling.js";
+import "./gallery/search.js";
+import "./gallery/selection.js";
+import "./memes/upload.js";
+import "./memes/viewer.js";
 
 const links = $$("header nav a");
 

@@ -102,7 +102,7 @@ def test_on_a_phone_in_chinese_every_control_is_44_pixels_high(visit, small_libr
 
 def test_every_phrase_has_its_chinese_with_the_same_blanks():
     def read(pattern):
-        return "".join(file.read_text(encoding="utf-8") for file in PAGE.glob(pattern))
+        return "".join(file.read_text(encoding="utf-8") for file in PAGE.rglob(pattern))
 
     chinese = dict(re.findall(r'^  "(.+)":\s+"(.+)",$', read("chinese.js"), re.MULTILINE))
     body = re.sub("<noscript>.*</noscript>", "", read("index.html").partition("<body")[2])

@@ -1,11 +1,11 @@
 // Correcting one meme, without undoing what someone else has corrected meanwhile.
 
-import { leave } from "./address.js";
-import { call, changed, memePath } from "./api.js";
+import { leave } from "../frame/address.js";
+import { call, changed, memePath } from "../frame/api.js";
 import { splitTags } from "./changes.js";
-import { $ } from "./dom.js";
-import { t } from "./language.js";
-import { notify } from "./notices.js";
+import { $ } from "../frame/dom.js";
+import { t } from "../frame/language.js";
+import { notify } from "../frame/notices.js";
 import { labelOptions } from "./overview.js";
 import { nameOf } from "./pictures.js";
 

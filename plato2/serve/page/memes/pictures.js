@@ -1,8 +1,8 @@
 // Showing a meme: its name, its picture, and a message where the picture cannot be loaded.
 
-import { checkServer, server, urlOf } from "./connection.js";
-import { $$, make } from "./dom.js";
-import { t } from "./language.js";
+import { checkServer, server, urlOf } from "../frame/connection.js";
+import { $$, make } from "../frame/dom.js";
+import { t } from "../frame/language.js";
 
 const THUMBNAIL = { format: "webp", side: 256, still: true };
 const CONVERTED = { format: "webp", side: 768 };

@@ -1,11 +1,11 @@
 // The gallery shows the listing that the address asks for, and writes the place reached back to the address.
 
-import { address, amend, watch } from "./address.js";
-import { library } from "./api.js";
-import { server } from "./connection.js";
-import { $, showFailure, showState } from "./dom.js";
+import { address, amend, watch } from "../frame/address.js";
+import { library } from "../frame/api.js";
+import { server } from "../frame/connection.js";
+import { $, showFailure, showState } from "../frame/dom.js";
 import { grid, listing, nearWindow, showListing, topPlace } from "./grid.js";
-import { t } from "./language.js";
+import { t } from "../frame/language.js";
 import { LISTING_KEYS, fetchListing, listingOf } from "./listings.js";
 
 const NOTE_PLACE_MS = 300; // Safari allows about three changes of the address a second

@@ -1,18 +1,18 @@
 // One meme, large: ways to use it, what is known of it, and memes like it.
 
-import { address, amend, enter, go, leave, watch } from "./address.js";
-import { call, library, memePath } from "./api.js";
+import { address, amend, enter, go, leave, watch } from "../frame/address.js";
+import { call, library, memePath } from "../frame/api.js";
 import { remove, restore } from "./changes.js";
 import { copyPicture } from "./clipboard.js";
-import { server } from "./connection.js";
-import { closeBy, setOpen } from "./dialogs.js";
-import { $, inField, keepingFocus, make, showFailure, showState } from "./dom.js";
+import { server } from "../frame/connection.js";
+import { closeBy, setOpen } from "../frame/dialogs.js";
+import { $, inField, keepingFocus, make, showFailure, showState } from "../frame/dom.js";
 import { startEditing, stopEditing } from "./editor.js";
-import { grid, listing, moveTo } from "./grid.js";
-import { t } from "./language.js";
-import { notifyFailure } from "./notices.js";
+import { grid, listing, moveTo } from "../gallery/grid.js";
+import { t } from "../frame/language.js";
+import { notifyFailure } from "../frame/notices.js";
 import { fileOf, fullPicture, labelName, mediaUrl, nameOf, thumbnail } from "./pictures.js";
-import { EVERYTHING, searchFor } from "./search.js";
+import { EVERYTHING, searchFor } from "../gallery/search.js";
 
 const SIMILAR = 8;
 

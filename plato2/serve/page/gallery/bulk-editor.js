@@ -1,13 +1,13 @@
 // The dialog that tags, moves or labels the selected memes.
 
-import { address, amend, leave, watch } from "./address.js";
+import { address, amend, leave, watch } from "../frame/address.js";
 import { selected } from "./cards.js";
-import { changeMany, splitTags } from "./changes.js";
-import { closeBy, setOpen } from "./dialogs.js";
-import { $, $$ } from "./dom.js";
-import { t } from "./language.js";
-import { notify } from "./notices.js";
-import { labelOptions, overview, watchOverview } from "./overview.js";
+import { changeMany, splitTags } from "../memes/changes.js";
+import { closeBy, setOpen } from "../frame/dialogs.js";
+import { $, $$ } from "../frame/dom.js";
+import { t } from "../frame/language.js";
+import { notify } from "../frame/notices.js";
+import { labelOptions, overview, watchOverview } from "../memes/overview.js";
 
 const dialog = $("#bulk-editor");
 const form = $("#bulk-editor form");

@@ -1,10 +1,10 @@
 // Why the chat answered as it did, and the request that gives that answer.
 
-import { copyText } from "./clipboard.js";
-import { urlOf } from "./connection.js";
-import { make } from "./dom.js";
-import { t } from "./language.js";
-import { nameOf, thumbnail } from "./pictures.js";
+import { copyText } from "../memes/clipboard.js";
+import { urlOf } from "../frame/connection.js";
+import { make } from "../frame/dom.js";
+import { t } from "../frame/language.js";
+import { nameOf, thumbnail } from "../memes/pictures.js";
 
 // A ranker may bring others, which go by their own names.
 const SIGNALS = {

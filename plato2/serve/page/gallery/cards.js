@@ -1,9 +1,9 @@
 // One card of the grid. It is blank until its meme has been loaded.
 
-import { address } from "./address.js";
-import { make } from "./dom.js";
-import { t } from "./language.js";
-import { fileOf, nameOf, thumbnail } from "./pictures.js";
+import { address } from "../frame/address.js";
+import { make } from "../frame/dom.js";
+import { t } from "../frame/language.js";
+import { fileOf, nameOf, thumbnail } from "../memes/pictures.js";
 
 /** The ids of the memes that are selected. */
 export const selected = new Set();

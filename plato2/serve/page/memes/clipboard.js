@@ -1,7 +1,7 @@
 // Copying. Browsers give a page the clipboard only over HTTPS or from this machine.
 
-import { t } from "./language.js";
-import { notify } from "./notices.js";
+import { t } from "../frame/language.js";
+import { notify } from "../frame/notices.js";
 import { mediaUrl } from "./pictures.js";
 
 async function copy(write, done, otherWay) {

@@ -1,8 +1,8 @@
 // What the library holds, and the menus that are filled from it.
 
-import { call, library } from "./api.js";
-import { server } from "./connection.js";
-import { t } from "./language.js";
+import { call, library } from "../frame/api.js";
+import { server } from "../frame/connection.js";
+import { t } from "../frame/language.js";
 import { labelName } from "./pictures.js";
 
 const RETRY_MS = 3000;

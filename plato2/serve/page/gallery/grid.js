@@ -2,9 +2,9 @@
 // A place is an index into the listing. A card keeps its place when the listing changes, and so keeps the focus.
 
 import { fillCard, makeCard, releaseCard } from "./cards.js";
-import { $, keepingFocus } from "./dom.js";
+import { $, keepingFocus } from "../frame/dom.js";
 import { listingOf } from "./listings.js";
-import { notifyFailure } from "./notices.js";
+import { notifyFailure } from "../frame/notices.js";
 
 const SPARE_ROWS = 2;
 const SETTLE_MS = 80; // rows that are scrolled past faster than this are never fetched

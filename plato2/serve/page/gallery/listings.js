@@ -7,9 +7,9 @@
 //   summary    a line about it
 //   nothing    a heading and a hint, if nothing was found
 
-import { address } from "./address.js";
-import { call, memePath } from "./api.js";
-import { t } from "./language.js";
+import { address } from "../frame/address.js";
+import { call, memePath } from "../frame/api.js";
+import { t } from "../frame/language.js";
 
 const PAGE = 120;
 const MOST_RESULTS = 500;

@@ -1,11 +1,11 @@
 // The conversation. It lives in this page alone: each request carries the latest messages.
 
-import { call } from "./api.js";
-import { answerTo } from "./chat-answer.js";
-import { requestOptions } from "./chat-settings.js";
-import { $, composing, make, showState } from "./dom.js";
-import { percent, t } from "./language.js";
-import { overview } from "./overview.js";
+import { call } from "../frame/api.js";
+import { answerTo } from "./answer.js";
+import { requestOptions } from "./settings.js";
+import { $, composing, make, showState } from "../frame/dom.js";
+import { percent, t } from "../frame/language.js";
+import { overview } from "../memes/overview.js";
 
 const HISTORY = 40;
 

@@ -1,8 +1,8 @@
 // The chat's settings, which the browser remembers.
 
-import { $ } from "./dom.js";
-import { percent } from "./language.js";
-import { offer, overview, watchOverview } from "./overview.js";
+import { $ } from "../frame/dom.js";
+import { percent } from "../frame/language.js";
+import { offer, overview, watchOverview } from "../memes/overview.js";
 
 const KEY = `plato2 chat ${location.pathname}`; // one host may serve several libraries
 

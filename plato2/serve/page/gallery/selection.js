@@ -1,14 +1,14 @@
 // What a click or a key does to a card, and the bar that acts on the selected memes.
 
-import { address, enter, watch } from "./address.js";
+import { address, enter, watch } from "../frame/address.js";
 import { selected } from "./cards.js";
-import { remove, restore } from "./changes.js";
-import { urlOf } from "./connection.js";
-import { $, $$, keepingFocus } from "./dom.js";
+import { remove, restore } from "../memes/changes.js";
+import { urlOf } from "../frame/connection.js";
+import { $, $$, keepingFocus } from "../frame/dom.js";
 import { drawCards, listing } from "./grid.js";
-import { t } from "./language.js";
+import { t } from "../frame/language.js";
 import { LISTING_KEYS } from "./listings.js";
-import { notify, notifyFailure } from "./notices.js";
+import { notify, notifyFailure } from "../frame/notices.js";
 
 const MOST_ZIPPED = 50_000;
 

@@ -1,12 +1,12 @@
 // Adding images and packs: chosen, dropped or pasted. An upload never changes what is on view.
 
-import { address, enter, go } from "./address.js";
-import { call, changed } from "./api.js";
-import { $, inField } from "./dom.js";
-import { t } from "./language.js";
-import { examples } from "./listings.js";
-import { notify } from "./notices.js";
-import { EVERYTHING, searchByImage } from "./search.js";
+import { address, enter, go } from "../frame/address.js";
+import { call, changed } from "../frame/api.js";
+import { $, inField } from "../frame/dom.js";
+import { t } from "../frame/language.js";
+import { examples } from "../gallery/listings.js";
+import { notify } from "../frame/notices.js";
+import { EVERYTHING, searchByImage } from "../gallery/search.js";
 
 const FAILURES_LISTED = 5;
 

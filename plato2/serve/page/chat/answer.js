@@ -1,12 +1,12 @@
 // One answer in the chat: the meme or the reason for none, and ways to teach the library.
 
-import { enter } from "./address.js";
-import { call } from "./api.js";
-import { explanation } from "./chat-explanation.js";
-import { iconButton, make } from "./dom.js";
-import { t } from "./language.js";
-import { notify, notifyFailure } from "./notices.js";
-import { fullPicture, nameOf, thumbnail } from "./pictures.js";
+import { enter } from "../frame/address.js";
+import { call } from "../frame/api.js";
+import { explanation } from "./explanation.js";
+import { iconButton, make } from "../frame/dom.js";
+import { t } from "../frame/language.js";
+import { notify, notifyFailure } from "../frame/notices.js";
+import { fullPicture, nameOf, thumbnail } from "../memes/pictures.js";
 
 const RUNNERS_UP = 4;
 

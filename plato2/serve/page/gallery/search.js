@@ -1,12 +1,12 @@
 // The search box and the filters. They change the address, and show what it holds.
 
-import { address, amend, go, watch } from "./address.js";
-import { $, $$, inField, keepingFocus, make } from "./dom.js";
+import { address, amend, go, watch } from "../frame/address.js";
+import { $, $$, inField, keepingFocus, make } from "../frame/dom.js";
 import { moveTo } from "./grid.js";
-import { t } from "./language.js";
+import { t } from "../frame/language.js";
 import { FILTERS, LISTING_KEYS, examples, searching } from "./listings.js";
-import { offer, watchOverview } from "./overview.js";
-import { thumbnail } from "./pictures.js";
+import { offer, watchOverview } from "../memes/overview.js";
+import { thumbnail } from "../memes/pictures.js";
 
 const TYPING_MS = 150;
 const NO_SEARCH = { q: "", like: "", example: "", at: "" };

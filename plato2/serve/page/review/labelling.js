@@ -1,13 +1,13 @@
 // Labelling the doubtful images, one key each. A key counts only for an image that has been seen.
 
-import { address, go, watch } from "./address.js";
-import { call, changed, library, memePath } from "./api.js";
-import { awaited, server } from "./connection.js";
-import { $, $$, inField, showFailure, showState } from "./dom.js";
-import { t } from "./language.js";
-import { notifyFailure } from "./notices.js";
-import { offer, watchOverview } from "./overview.js";
-import { fullPicture, labelName, nameOf } from "./pictures.js";
+import { address, go, watch } from "../frame/address.js";
+import { call, changed, library, memePath } from "../frame/api.js";
+import { awaited, server } from "../frame/connection.js";
+import { $, $$, inField, showFailure, showState } from "../frame/dom.js";
+import { t } from "../frame/language.js";
+import { notifyFailure } from "../frame/notices.js";
+import { offer, watchOverview } from "../memes/overview.js";
+import { fullPicture, labelName, nameOf } from "../memes/pictures.js";
 
 const BATCH = 24;
 const MOST_RESULTS = 500;

@@ -1,8 +1,8 @@
 // Changing many memes at once, and removing them with a way back.
 
-import { call, changed } from "./api.js";
-import { t } from "./language.js";
-import { notify, notifyFailure, undoBy } from "./notices.js";
+import { call, changed } from "../frame/api.js";
+import { t } from "../frame/language.js";
+import { notify, notifyFailure, undoBy } from "../frame/notices.js";
 
 const BATCH = 500;
 
