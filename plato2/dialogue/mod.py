@@ -1,11 +1,11 @@
 """MOD's dialogue files, task files and submissions."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from plato2.dialogue.turn import Turn
+from plato2.dialogue.turn import Turn, other_fields
 from plato2.errors import UserError
 from plato2.memes.catalogue import Catalogue, id_key
 from plato2.memes.meme import Meme
@@ -49,6 +49,8 @@ class Reader:
         speaker = str(asked.get("speaker_id") or "").strip()
         if task != 1 and (not history or speaker not in ("", history[-1].speaker)):
             history.append(Turn(speaker))  # the turn in question is a meme with no text
+        if of_case := other_fields(raw, ("history", "candidate", "answer")):
+            history = [replace(turn, extra={**of_case, **turn.extra}) for turn in history]
         answer = raw["answer"].get(ANSWER_KEYS[task])
         if is_blank(answer) or isinstance(answer, list):
             answer = None
@@ -79,6 +81,7 @@ class Reader:
             _text(raw.get("txt"), place),
             None if self.memes is None or is_blank(meme) else self._meme(meme, place),
             None if self.emotions is None or is_blank(emotion) else self._emotion(emotion, place),
+            extra=other_fields(raw, ("speaker_id", "txt", "img_id", "emotion_id")),
         )
 
     def _meme(self, id: object, place: str) -> Meme:

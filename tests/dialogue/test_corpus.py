@@ -110,3 +110,18 @@ def test_the_real_files_have_their_published_size(shared):
     assert (len(corpus.train), len(corpus.validation), len(corpus.emotions)) == (2815, 467, 13)
     [cases] = corpus.task_files.values()
     assert Counter(case.answer for case in cases).most_common(1)[0][1] / len(cases) == pytest.approx(0.302, abs=5e-4)
+
+
+def test_mods_other_fields_are_carried_on_turns(tmp_path):
+    asked = case(history=[FIRST | {"age": 7}], speaker="B") | {"topic": "cats", "age": 1}
+    corpus = load_corpus(write(tmp_path, c_train={"d": [FIRST | {"age": 30}]}, c_val_task2=[asked]), 2)
+    [[question]] = corpus.task_files.values()
+    assert corpus.train[0][0].extra == {"age": 30}
+    assert [turn.extra for turn in question.history] == [{"topic": "cats", "age": 7}, {"topic": "cats", "age": 1}]
+
+
+def test_a_lines_other_fields_are_on_each_turn_and_make_no_second_conversation(tmp_path):
+    messages = [{"role": "user", "content": "hi", "likes": [1]}, {"role": "assistant", "content": "hello"}]
+    (tmp_path / "chats.jsonl").write_text("\n".join(json.dumps({"messages": messages, "day": day}) for day in (1, 2)))
+    [turns] = load_corpus(tmp_path, 1).train
+    assert [turn.extra for turn in turns] == [{"day": 1, "likes": [1]}, {"day": 1}]

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from plato2.dialogue.messages import read_conversations
+from plato2.dialogue.sources.json_lines import read_conversations
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,15 @@
 """A user's own conversations, one on each line, beside their images."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from plato2.dialogue.logged_memes import LoggedMemes, UncheckedMemes
-from plato2.dialogue.messages import read_conversations
+from plato2.dialogue.messages import SPEAKING_ROLES, content_text, is_silent
+from plato2.dialogue.mod import is_blank
 from plato2.dialogue.sources.source import Dialogues, Language, Source
-from plato2.dialogue.turn import Turn
+from plato2.dialogue.turn import Turn, other_fields
 from plato2.errors import UserError
 from plato2.memes.catalogue import Catalogue
 from plato2.storage.files import read_json_lines
@@ -45,6 +47,36 @@ class JsonLines(Source):
     def _images(self) -> Path:
         named = (self.folder / name for name in ("images", "memes", "stickers"))
         return next(filter(Path.is_dir, named), self.folder)
+
+
+def read_conversations(path: Path, memes: Catalogue | None) -> Iterator[list[Turn]]:
+    """Each line is `{"messages": [{"role", "content", "meme", "emotion"}]}`, or the bare list."""
+    for number, line in read_json_lines(path):
+        fields = line if isinstance(line, dict) else {"messages": line}
+        if not isinstance(fields.get("messages"), list):
+            raise UserError(f'{path}, line {number}: expected {{"messages": [...]}}')
+        shared = other_fields(fields, ["messages"])
+        turns = [
+            _turn(message, f"{path}, line {number}, message {index}", memes, shared)
+            for index, message in enumerate(fields["messages"], 1)
+            if not is_silent(message)
+        ]
+        if spoken := [turn for turn in turns if turn.text or turn.meme]:
+            yield spoken
+
+
+def _turn(message: Any, place: str, memes: Catalogue | None, shared: dict[str, Any]) -> Turn:
+    role = str(message.get("role")).strip().casefold() if isinstance(message, dict) else None
+    if role not in SPEAKING_ROLES:
+        raise UserError(f'{place}: needs a "role" of user, assistant or system; a speaker\'s name goes in "name"')
+    meme, emotion = message.get("meme"), message.get("emotion")
+    return Turn(
+        str(message.get("name") or role),
+        content_text(message.get("content"), place),
+        None if memes is None or is_blank(meme) else memes.find(str(meme).replace("\\", "/"), place),
+        None if is_blank(emotion) else str(emotion).strip().casefold(),
+        extra=shared | other_fields(message, ("role", "name", "content", "meme", "emotion")),
+    )
 
 
 def _starts_with_messages(path: Path) -> bool:
