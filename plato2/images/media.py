@@ -1,19 +1,25 @@
 """An image on its way out: what it is, and cached copies in the form that a browser or a chat platform takes."""
 
+import io
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 from PIL import Image, ImageStat
 
 from plato2.errors import UserError, did_you_mean
 from plato2.images.clips import Clip
 from plato2.images.decoding import ImageSource, blamed_on, opened, read_image
-from plato2.images.media_writers import CONTENT_TYPES, FRAME_RATE, WRITERS
 from plato2.storage.cache import ImageCache, key_of
 
+FRAME_RATE = 30  # the most that Telegram takes
+CONTENT_TYPES = {"webp": "image/webp", "png": "image/png", "gif": "image/gif", "webm": "video/webm"}
+_CLEAR = 255  # a GIF's transparent colour
 MIN_SIDE = 16
 MAX_SIDE = 2048
 _MOST_PIXELS = 64_000_000  # of all frames together, which are held in memory; past it, frames are left out
@@ -49,7 +55,7 @@ class Target:
 
 # For each name, the target for a still image and the target for an animation. docs/formats.md gives the sources.
 _TARGETS = {
-    **{name: (Target(name), Target(name)) for name in WRITERS},
+    **{name: (Target(name), Target(name)) for name in CONTENT_TYPES},
     "telegram": (
         Target("webp", 512, enlarge=True, most_bytes=512_000),
         Target("webm", 512, enlarge=True, most_bytes=256_000, most_seconds=2.95),
@@ -138,7 +144,7 @@ def _encode(clip: Clip, target: Target) -> bytes:
     for quality in (*_QUALITIES, *[_QUALITIES[-1]] * 4):
         kept = _spread(len(frames), count)
         durations = [end - start for start, end in pairwise([*(starts[n] for n in kept), seconds])]
-        encoded = WRITERS[target.format]([frames[n] for n in kept], durations, quality)
+        encoded = _WRITERS[target.format]([frames[n] for n in kept], durations, quality)
         if (excess := len(encoded) / target.most_bytes) <= 1:
             return encoded
         # A step down in quality saves about a third. Where that will not do, frames must go as well.
@@ -186,3 +192,81 @@ def _fit(frame: Image.Image, size: tuple[int, int], target: Target) -> Image.Ima
         frame = canvas
     frame.info = {}  # or the writers would take the source's timing, palette and metadata
     return frame
+
+
+def _webp(frames: Sequence[Image.Image], seconds: Sequence[float], quality: int) -> bytes:
+    options = {"quality": quality, "alpha_quality": min(100, quality * 3 // 2), "method": 2, "background": (0, 0, 0, 0)}
+    # With no key frames, each frame is encoded once and not twice.
+    return _save(frames, "WEBP", _milliseconds(seconds, 1), kmin=0, kmax=0, **options)
+
+
+def _png(frames: Sequence[Image.Image], seconds: Sequence[float], quality: int) -> bytes:
+    mode = "RGBA" if _transparent(frames) else "RGB"
+    return _save([frame.convert(mode) for frame in frames], "PNG", _milliseconds(seconds, 1))
+
+
+def _gif(frames: Sequence[Image.Image], seconds: Sequence[float], quality: int) -> bytes:
+    transparent = _transparent(frames)
+    # A GIF's pixel is either solid or clear. The line is drawn so that a faint picture does not vanish.
+    alphas = [np.asarray(frame.convert("RGBA").getchannel("A")) for frame in frames]
+    faintest = max(alpha.max() for alpha in alphas) // 2
+    paletted = []
+    for frame, alpha in zip(frames, alphas, strict=True):
+        colours = frame.convert("RGB").quantize(min(_CLEAR, 24 + 3 * quality), Image.Quantize.FASTOCTREE)
+        if transparent:
+            colours.putpalette([*(colours.getpalette() or []), *[0] * 768][:768])
+            colours.paste(_CLEAR, mask=Image.fromarray(alpha <= faintest))
+        paletted.append(colours)
+    # Disposal 2 clears each frame, which would otherwise show through the next.
+    options = {"transparency": _CLEAR, "disposal": 2} if transparent else {}
+    return _save(paletted, "GIF", _milliseconds(seconds, 10), **options)
+
+
+def _webm(frames: Sequence[Image.Image], seconds: Sequence[float], quality: int) -> bytes:
+    import av
+
+    *starts, end = (int(time * FRAME_RATE + 0.05) for time in accumulate(seconds, initial=0.0))
+    shown = dict(zip(starts, frames, strict=True))
+    file = io.BytesIO()
+    with av.open(file, "w", "webm") as container:
+        options = {"crf": str(round(63 - 0.4 * quality)), "b": "0", "cpu-used": "5", "deadline": "good"}
+        stream: Any = container.add_stream("libvpx-vp9", FRAME_RATE, options)
+        stream.width, stream.height = frames[0].size
+        stream.pix_fmt = "yuva420p" if _transparent(frames) else "yuv420p"
+        packets = []
+        for tick, image in shown.items():
+            frame = av.VideoFrame.from_ndarray(np.asarray(image.convert("RGBA")), format="rgba")
+            frame.pts, frame.time_base = tick, Fraction(1, FRAME_RATE)
+            packets += stream.encode(frame)
+        packets += stream.encode()
+        packets[-1].duration = max(1, end - starts[-1])  # the others last until the next
+        container.mux(packets)
+    return file.getvalue()
+
+
+# Each takes frames, their seconds, and a quality from 0 to 100.
+_WRITERS: dict[str, Callable[[Sequence[Image.Image], Sequence[float], int], bytes]] = {
+    "webp": _webp,
+    "png": _png,
+    "gif": _gif,
+    "webm": _webm,
+}
+
+
+def _transparent(frames: Sequence[Image.Image]) -> bool:
+    return any(frame.mode == "RGBA" and np.asarray(frame.getchannel("A")).min() < 255 for frame in frames)
+
+
+def _milliseconds(seconds: Sequence[float], step: int) -> list[int]:
+    """Rounded so that the errors do not add up. Browsers slow down a frame that is shorter than 20."""
+    times = (round(time * 1000 / step) * step for time in accumulate(seconds, initial=0.0))
+    spaced = accumulate(times, lambda earlier, time: max(time, earlier + 20))
+    return [min(60_000, end - start) for start, end in pairwise(spaced)]
+
+
+def _save(frames: Sequence[Image.Image], format: str, milliseconds: list[int], **options: Any) -> bytes:
+    if len(frames) > 1:
+        options |= {"save_all": True, "append_images": frames[1:], "duration": milliseconds, "loop": 0}
+    file = io.BytesIO()
+    frames[0].save(file, format, **options)
+    return file.getvalue()

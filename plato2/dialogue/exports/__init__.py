@@ -1,7 +1,6 @@
 """Chat histories as Telegram, WhatsApp and DiscordChatExporter export them."""
 
-from plato2.dialogue.exports.contents import Export
 from plato2.dialogue.exports.history import ExportedTurn
-from plato2.dialogue.exports.reader import is_export, read_export
+from plato2.dialogue.exports.reader import Export, is_export, read_export
 
 __all__ = ["Export", "ExportedTurn", "is_export", "read_export"]
