@@ -37,16 +37,18 @@ class DownloadFailed(UserError):
     """The hub did not supply a file."""
 
 
-def pretrained_folder(source: str | Path, files: Sequence[str]) -> Path:
+def pretrained_folder(source: str | Path, files: Sequence[str], revision: str | None = None) -> Path:
     """`source` itself if it is a folder, or else the cached download of the Hugging Face model of that name.
 
     Every one of `files` is in the result. A complete download is used without asking the network again.
+    A `revision` is preferred where the cache or the hub has it; the caller checks what it got.
     """
     folder = Path(source).expanduser()
     if not folder.is_dir():
         if not _is_hub_name(source):
             raise UserError(f"{source}: no such folder")
-        folder = _downloaded(str(source), files) or _download(str(source), files)
+        name, revision = str(source), None if str(source) in PINS else revision
+        folder = _downloaded(name, files, revision) or _download(name, files, revision)
     if missing := [name for name in files if not (folder / name).is_file()]:
         raise UserError(f"{source}: {missing[0]} is missing")
     return folder
@@ -83,10 +85,10 @@ def _is_as_pinned(name: str, snapshot: Path) -> bool:
     )
 
 
-def _downloaded(name: str, files: Sequence[str]) -> Path | None:
+def _downloaded(name: str, files: Sequence[str], wanted: str | None = None) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
-    for revision in [PINS[name].revision, "main"] if name in PINS else ["main"]:
+    for revision in [PINS[name].revision, "main"] if name in PINS else [wanted or "main"]:
         with suppress(ValueError):  # a name that the hub does not allow
             paths = [try_to_load_from_cache(name, file, revision=revision) for file in files]
             if all(isinstance(path, str) for path in paths) and _is_as_pinned(name, Path(str(paths[0])).parent):
@@ -98,7 +100,7 @@ def _download(name: str, files: Sequence[str], revision: str | None = None) -> P
     from huggingface_hub import constants, hf_hub_download
 
     logging.getLogger("huggingface_hub.utils._http").setLevel(logging.ERROR)  # it logs each retry at length
-    if HUB_WEIGHTS in files and not revision and not _downloaded(name, [HUB_WEIGHTS]):
+    if HUB_WEIGHTS in files and revision != "main" and not _downloaded(name, [HUB_WEIGHTS], revision):
         size = f" ({PINS[name].size})" if name in PINS else ""
         log.info("Downloading %s%s into %s, once", name, size, constants.HF_HUB_CACHE)
     revision = revision or (PINS[name].revision if name in PINS else "main")
@@ -109,6 +111,8 @@ def _download(name: str, files: Sequence[str], revision: str | None = None) -> P
         answers = (getattr(cause, "response", None) for cause in (error, error.__cause__))
         if revision != "main" and any(getattr(answer, "status_code", None) in _NOT_SERVED for answer in answers):
             return _download(name, files, "main")
+        if revision != "main" and (copy := _downloaded(name, files)):  # as when the network is down
+            return copy
         cause = f"Hugging Face did not supply its {file} ({type(error).__name__})"
         raise DownloadFailed(f"{name}: not a folder, and {cause}; {_cure(error)}") from None
     if not _is_as_pinned(name, snapshot):

@@ -83,3 +83,9 @@ def test_weights_are_known_by_their_content(tmp_path):
         (tmp_path / HUB_WEIGHTS).write_bytes(content)
         hashes.append(weights_hash(tmp_path))
     assert hashes[0] == hashes[2] != hashes[1]
+
+
+def test_a_revision_that_is_asked_for_comes_before_main(hub, tmp_path):
+    hub[0].update(main=b"new", abc=b"old", gone=answered(404), unreachable=OSError("no route"))
+    folders = [pretrained_folder("some/model", [HUB_WEIGHTS], one) for one in (None, "abc", "gone", "unreachable")]
+    assert [folder.name for folder in folders] == ["main", "abc", "main", "main"]
