@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image, ImageChops, ImageFilter, UnidentifiedImageError
 
 from plato2.errors import UserError
-from plato2.images.clips import PILLOW_FORMATS, Clip, KeptClip, PillowClip, is_heic
+from plato2.images.clips import PILLOW_FORMATS, Clip, KeptClip, PastLimit, PillowClip, is_heic
 from plato2.images.folders import walk
 from plato2.images.lottie import LottieClip, is_lottie
 from plato2.images.video import VideoClip, video_container
@@ -28,9 +28,9 @@ MAX_PIXELS = 120_000_000
 MAX_FRAMES = 5_000
 MAX_ANIMATION_PIXELS = 1_000_000_000
 
-_FORMATS = (*PILLOW_FORMATS, "HEIC", "WEBM", "MP4", "TGS")
+_FORMATS = (*PILLOW_FORMATS, "HEIC", "WEBM", "MP4", "TGS", "WAS")
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".apng", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".avif"}
-IMAGE_SUFFIXES |= {".heic", ".heif", ".webm", ".mp4", ".tgs"}
+IMAGE_SUFFIXES |= {".heic", ".heif", ".webm", ".mp4", ".tgs", ".was"}
 _MOST_KEPT_PIXELS = 25_000_000  # three seconds of a Telegram video sticker
 _FEWEST_NEW_EDGES = 20  # of 128 × 128
 
@@ -167,6 +167,8 @@ def opened(source: ImageSource) -> Iterator[Clip]:
         yield clip
     except UserError:
         raise
+    except PastLimit as error:
+        raise BrokenImage(source, str(error)) from None
     except ImportError as error:
         raise UserError(f"a decoder does not load ({error}); install plato2 again") from None
     except Image.DecompressionBombError:

@@ -76,10 +76,12 @@ FORMATS = tuple(_TARGETS)
 SUFFIXES = {
     **{f"image/{name}": f".{name}" for name in ("png", "gif", "webp", "bmp", "tiff", "avif", "heic")},
     "image/jpeg": ".jpg",
+    "image/x-apple-png": ".png",
     "image/x-icon": ".ico",
     "video/webm": ".webm",
     "video/mp4": ".mp4",
     "application/x-tgsticker": ".tgs",
+    "application/was": ".was",
     "video/lottie+json": ".json",
 }
 

@@ -9,6 +9,8 @@ from typing import Any
 
 from PIL import Image
 
+from plato2.images.clips import within_time
+
 _DECODERS = "vp8,vp9,libvpx,libvpx-vp9,libdav1d,h264,hevc,mpeg4"
 _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own decoders drop WebM's transparency
 _USUAL_DURATION = 1 / 30
@@ -77,7 +79,7 @@ class VideoClip:
             decoder.options = {"max_pixels": str(4 * (stream.width + 64) * (stream.height + 64))}
             decoder.thread_count = 1
             decoded = False
-            for packet in container.demux(stream):
+            for packet in within_time(container.demux(stream)):
                 for frame in decoder.decode(packet):
                     decoded = True
                     yield frame

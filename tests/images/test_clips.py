@@ -2,6 +2,7 @@ import gzip
 import io
 import json
 import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -9,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from plato2.images import decoding
+from plato2.images import clips, decoding
 from plato2.images.decoding import BrokenImage, frames, opened, picture, transparent_picture
-from plato2.images.media import describe
-from tests.fixtures.media import encoded, lottie, moving_square, tgs, video
+from plato2.images.media import convert, describe
+from tests.fixtures.media import encoded, lottie, moving_square, tgs, video, zipped
 
 ANIMATIONS = {
     "vp9": (lambda: video(moving_square()), "video/webm"),
@@ -20,6 +21,7 @@ ANIMATIONS = {
     "h264": (lambda: video(moving_square(), "mp4", "libx264"), "video/mp4"),
     "tgs": (lambda: tgs(lottie()), "application/x-tgsticker"),
     "lottie": (lambda: json.dumps(lottie()).encode(), "video/lottie+json"),
+    "was": (lambda: zipped({"animation/animation.json": lottie()}), "application/was"),
     "apng": (lambda: encoded(moving_square(), "PNG", duration=100), "image/png"),
 }
 
@@ -100,7 +102,7 @@ def test_a_lottie_does_not_show_a_picture_from_the_disk(tmp_path):
     [
         (gzip.compress(b"a letter"), "damaged"),
         (gzip.compress(b"[1, 2]"), "not a Lottie animation"),
-        (gzip.compress(b" " * 17 * 1024**2), "limit of 16 MiB"),
+        (gzip.compress(b" " * 17 * 1024**2), "^unpacks to more than the limit of 16 MiB"),
         (tgs(lottie(fr=0)), "impossible"),
         (tgs(lottie(layers=7)), "cannot draw"),
         (tgs(lottie())[:-20], "cut short"),
@@ -158,3 +160,44 @@ def test_a_shared_image_is_decoded_once_and_gives_the_same_pixels(name, monkeypa
     monkeypatch.setattr(shared.clip, "_decode", None)
     assert [[frame.tobytes() for frame in step(shared)] for step in steps] == expected
     assert describe(shared)[1:3] == (96, 64)
+
+
+@pytest.mark.parametrize("name", ANIMATIONS)
+def test_the_time_for_a_whole_file_is_limited(name, monkeypatch):
+    content = ANIMATIONS[name][0]()
+    monkeypatch.setattr(clips, "MAX_SECONDS", 0)
+    with pytest.raises(BrokenImage, match=r"^takes longer to decode than the limit"):
+        frames(content, 8)
+
+
+def test_a_small_lottie_whose_frames_are_each_quick_but_too_many_is_refused():
+    animation = lottie(count=3000, rate=60, w=512, h=512)
+    with pytest.raises(BrokenImage, match=r"^takes longer to decode than the limit"):
+        frames(tgs(animation | {"layers": animation["layers"] * 5000}), 8)
+
+
+def test_a_jpeg_of_endless_scans_is_refused_before_it_is_decoded():
+    content = encoded([Image.new("L", (2000, 2000))], "JPEG", progressive=True)
+    assert describe(content).width == 2000
+    with pytest.raises(BrokenImage, match=r"^takes longer"):
+        describe(content[:-2] + content[content.rindex(b"\xff\xda") : -2] * 6000 + content[-2:])
+
+
+def apple_png(row, colour_type):
+    def chunk(kind, body):
+        return struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
+
+    pixels = zlib.compress(b"".join([b"\0", *map(bytes, row)]) * 20)[2:-4]
+    header = struct.pack(">IIBBBBB", len(row), 20, 8, colour_type, 0, 0, 0)
+    chunks = [(b"CgBI", b"P\0 \6"), (b"IHDR", header), (b"IDAT", pixels[:9]), (b"IDAT", pixels[9:]), (b"IEND", b"")]
+    return b"\x89PNG\r\n\x1a\n" + b"".join(chunk(*one) for one in chunks)
+
+
+@pytest.mark.parametrize(
+    ("stored", "colour_type", "seen"),
+    [([(10, 20, 250, 255), (0, 0, 51, 51)], 6, [(250, 20, 10, 255), (255, 0, 0, 51)]), ([(1, 2, 3)], 2, [(3, 2, 1)])],
+)
+def test_an_apple_png_has_its_true_colours_and_goes_out_as_a_standard_one(stored, colour_type, seen):
+    content = apple_png(stored, colour_type)
+    for frame in (transparent_picture(content), Image.open(convert(content, "png").path)):
+        assert [frame.getpixel((x, 19)) for x in range(frame.width)] == seen
