@@ -1,6 +1,7 @@
 """Unpacking a zip file within limits, and never outside the given folder."""
 
 import io
+import re
 import zlib
 from collections import Counter
 from collections.abc import Callable
@@ -10,11 +11,14 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from plato2.errors import UserError
 from plato2.images.folders import HIDDEN, is_system_folder
+from plato2.storage.cache import key_of
 
 MAX_UNPACKED_BYTES = 1024**3
 MAX_UNPACKED_FILES = 10_000
 _MAX_LEVELS = 32
 _ENCRYPTED, _UTF8_NAME = 0x1, 0x800  # flags of a member
+_UNICODE_NAME = b"up"  # the id of an extra field
+_UNNAMED = "unnamed-"
 _CURE = "unpack it yourself, and give the folder"
 
 
@@ -23,12 +27,25 @@ def kind_of(file: PurePath) -> str:
     return file.suffix.lower()[:12] or "without an extension"
 
 
-def unpack(archive: Path | bytes, name: str, folder: Path, wanted: Callable[[PurePath], bool]) -> Counter[str]:
-    """Writes the `wanted` files into `folder`, and counts the others by kind. `name` is for messages."""
+def check_encoding(encoding: str | None) -> None:
+    try:
+        b"a".decode(encoding or "utf-8")
+    except (LookupError, ValueError):
+        raise UserError(f'"{encoding}" is not an encoding of file names; give one such as gbk, big5 or cp932') from None
+
+
+def unpack(
+    archive: Path | bytes, name: str, folder: Path, wanted: Callable[[PurePath], bool], encoding: str | None = None
+) -> Counter[str]:
+    """Writes the `wanted` files into `folder`, and counts the others by kind. `name` is for messages.
+
+    `encoding` is that of names which the zip does not mark as UTF-8.
+    """
+    check_encoding(encoding)
     skipped: Counter[str] = Counter()
     try:
         with ZipFile(io.BytesIO(archive) if isinstance(archive, bytes) else archive) as zipped:
-            _mend_names(zipped.infolist())
+            _decode_names(zipped.infolist(), encoding)
             members = []
             for member in zipped.infolist():
                 path = PurePosixPath(member.filename)
@@ -51,17 +68,44 @@ def unpack(archive: Path | bytes, name: str, folder: Path, wanted: Callable[[Pur
     return skipped
 
 
-def _mend_names(members: list[ZipInfo]) -> None:
-    """macOS and Chinese Windows do not mark their names' encoding, and a sticker's name is its title."""
-    unmarked = [member for member in members if not member.flag_bits & _UTF8_NAME]
-    for encoding in ("utf-8", "gbk"):
-        with suppress(UnicodeError):  # all names or none, as a short one may be valid in both
-            names = [member.filename.encode("cp437").decode(encoding) for member in unmarked]
-            for member, name in zip(unmarked, names, strict=True):
-                member.filename = name
-            break
+def _decode_names(members: list[ZipInfo], encoding: str | None) -> None:
+    """macOS writes UTF-8 without saying so, and Windows a code page that the zip does not name."""
+    for member in members:
+        if name := _unicode_name(member):
+            member.filename = name
+    unmarked = [member for member in members if not (member.flag_bits & _UTF8_NAME or _unicode_name(member))]
+    raw = [member.orig_filename.encode("cp437") for member in unmarked]
+    names = ["/".join(map(_stand_in, name.split(b"/"))) for name in raw]
+    for tried in filter(None, [encoding, "utf-8"]):  # the option is for a whole folder, which may have packs of both
+        with suppress(UnicodeError):  # all names or none, as a short one may be valid by chance
+            names = [name.decode(tried) for name in raw]
+    for member, name in zip(unmarked, names, strict=True):
+        member.filename = name
     for member in members:
         member.filename = member.filename.replace("\\", "/")
+
+
+def _unicode_name(member: ZipInfo) -> str:
+    """WinRAR and others add the name in UTF-8, in a field that Python reads only from 3.12 on."""
+    extra = member.extra
+    while extra:
+        kind, length = extra[:2], int.from_bytes(extra[2:4], "little")
+        if kind == _UNICODE_NAME:
+            return extra[9 : 4 + length].decode()  # after a version and a checksum
+        extra = extra[4 + length :]
+    return ""
+
+
+def _stand_in(name: bytes) -> str:
+    """For a file or folder whose name cannot be read. It keeps the extension, and gives no title."""
+    if name.isascii():
+        return name.decode()
+    suffix = b"".join(re.findall(rb"\.\w+$", name)).decode()
+    return f"{'.' * name.startswith(b'.')}{_UNNAMED}{int(key_of(name), 16) % 10**16:016}{suffix}"
+
+
+def is_unnamed(file: PurePath) -> bool:
+    return bool(re.fullmatch(f"{_UNNAMED}[0-9]{{16}}", file.stem))
 
 
 def _check(members: list[ZipInfo], name: str) -> None:

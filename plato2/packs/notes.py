@@ -1,5 +1,6 @@
 """What a sticker pack or a chat export says about its images: the pack's name, their emoji, and which are icons."""
 
+import json
 import logging
 import os
 import re
@@ -13,7 +14,7 @@ from plato2.errors import UserError
 from plato2.images.decoding import BrokenImage
 from plato2.images.folders import printable
 from plato2.images.media import describe
-from plato2.storage.files import read_json, read_text
+from plato2.storage.files import MAX_TEXT_BYTES, read_json, read_text
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +22,8 @@ NOTE_FILES = ("contents.json", "result.json", "title.txt", "author.txt")
 _LEVELS = 4  # a Telegram account's result.json names chats/chat_01/stickers/sticker.webp
 _THUMBNAIL = re.compile(r"(\.\w{3,4}|@[\d_-]+)_thumb( ?\(\d+\))?\.\w+$")  # sticker.webp_thumb.jpg
 _TRAY = re.compile(r"(tray.*|cover|icon)\.(png|webp)", re.IGNORECASE)
+# A control character as \x0C, or a line separator's escape with its last two bytes after it. A backslash stays one.
+_TELEGRAM_FAULT = re.compile(rb"\\\\|\\x([0-9A-Fa-f]{2})|(\\u202[89])\x80[\xa8\xa9]")
 _TRAY_SIZE = (96, 96)
 _LONGEST_NAME = 128  # WhatsApp's limit
 _MOST_TAGS = 20  # Telegram's limit
@@ -103,7 +106,7 @@ def _whatsapp(contents: Path) -> Iterator[tuple[str, PackNote]]:
 
 def _telegram(result: Path) -> Iterator[tuple[str, PackNote]]:
     emoji: dict[str, dict[str, None]] = {}
-    for chat in telegram_chats(read_json(result)):
+    for chat in telegram_chats(result):
         for message in objects_in(chat, "messages"):
             file, thumbnail = message.get("file"), message.get("thumbnail")
             if isinstance(thumbnail, str) and thumbnail != file:
@@ -113,8 +116,28 @@ def _telegram(result: Path) -> Iterator[tuple[str, PackNote]]:
     yield from ((file, PackNote(tags=_short(signs))) for file, signs in emoji.items())
 
 
-def telegram_chats(document: Any) -> list[dict[str, Any]]:
+def _read_telegram(result: Path) -> Any:
+    """Older versions of Telegram Desktop write what is not quite JSON, and may give a message's text twice."""
+
+    def mended(fault: re.Match[bytes]) -> bytes:
+        return rb"\u00" + fault[1] if fault[1] else fault[2] or fault[0]
+
+    def with_the_fuller(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        return members if len(members := dict(pairs)) == len(pairs) else members | {k: v for k, v in pairs if v}
+
+    try:
+        if result.stat().st_size <= MAX_TEXT_BYTES:
+            return json.loads(_TELEGRAM_FAULT.sub(mended, result.read_bytes()), object_pairs_hook=with_the_fuller)
+    except json.JSONDecodeError as error:
+        raise UserError(f"{result}, line {error.lineno}: not valid JSON ({error.msg}); export it again") from None
+    except (OSError, ValueError, RecursionError):
+        pass
+    return read_json(result)  # which names the fault
+
+
+def telegram_chats(result: Path) -> list[dict[str, Any]]:
     """The chats in the export of one chat, or of a whole account."""
+    document = _read_telegram(result)
     if not isinstance(document, dict):
         return []
     if "messages" in document:

@@ -1,4 +1,5 @@
 import zipfile
+import zlib
 from collections import Counter
 
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from plato2.errors import UserError
+from plato2.library.indexing.file_names import usable_title
 from plato2.packs import archives
 from plato2.packs.unpacking import describe_skipped, read_pack, unpack_pack
 from tests.fixtures.library import draw
@@ -56,13 +58,44 @@ def test_a_plain_zip_is_named_after_its_file_and_says_what_it_left_out():
     assert describe_skipped(skipped) == "5 files (tray icon or thumbnail: 2, .txt: 1, .zip: 1, hidden: 1)"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "gbk"])
-def test_names_whose_encoding_is_not_marked_are_read(encoding):
-    names = {"A": "谢谢".encode(encoding), "B": "好的".encode(encoding)}  # the first in GBK is also valid UTF-8
-    pack = zipped({f"{letter * len(name)}.webp": WEBP for letter, name in names.items()})
+def with_names(encoding, *titles, field=False):
+    """A zip whose names are in that encoding, unmarked. With `field` it also has them in UTF-8, as WinRAR's do."""
+    names = {letter: title.encode(encoding) for letter, title in zip("QRS", titles, strict=False)}
+    members = [zipfile.ZipInfo(f"{letter * len(name)}.webp") for letter, name in names.items()]
+    for member, title in zip(members, titles, strict=True) if field else ():
+        value = b"\1" + zlib.crc32(f"{title}.webp".encode(encoding)).to_bytes(4, "little") + f"{title}.webp".encode()
+        member.extra = b"up" + len(value).to_bytes(2, "little") + value
+    pack = zipped(dict.fromkeys(members, WEBP))
     for letter, name in names.items():
-        pack = pack.replace(letter.encode() * len(name), name)
-    assert set(contents(pack)) == {"谢谢.webp", "好的.webp"}
+        pack = pack.replace(letter.encode() * len(name) + b".webp", name + b".webp")
+    return pack
+
+
+# 谢谢 in GBK is also valid UTF-8, and the second byte of 表 and of 功 is a backslash.
+@pytest.mark.parametrize(
+    ("encoding", "titles"),
+    [
+        ("gbk", ["谢谢", "好的"]),
+        ("cp932", ["表情", "了解です"]),
+        ("big5", ["成功", "晚安"]),
+        ("cp949", ["안녕", "고마워"]),
+    ],
+)
+def test_names_are_read_in_the_encoding_given_and_are_never_guessed(encoding, titles):
+    def stems(pack, given=None):
+        return [(sticker.file.stem, sticker.unnamed) for sticker in read_pack(pack, "x.zip", encoding=given)]
+
+    named = [(title, False) for title in sorted(titles)]
+    assert stems(with_names(encoding, *titles), encoding) == stems(with_names(encoding, *titles, field=True)) == named
+    assert stems(with_names("utf-8", *titles)) == stems(with_names("utf-8", *titles), encoding) == named
+    unknown = stems(with_names(encoding, *titles))
+    assert [(usable_title(f"{stem}.webp"), unnamed) for stem, unnamed in unknown] == [("", True)] * 2
+
+
+@pytest.mark.parametrize("encoding", ["gkb", "zlib", "utf-16"])
+def test_a_wrong_name_of_an_encoding_is_refused(encoding):
+    with pytest.raises(UserError, match="not an encoding of file names"):
+        list(read_pack(with_names("gbk", "好的"), "x.zip", encoding=encoding))
 
 
 def test_nothing_is_written_outside_the_folder(tmp_path):

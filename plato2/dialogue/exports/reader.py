@@ -25,7 +25,7 @@ from plato2.system.runtime import cache_folder
 log = logging.getLogger(__name__)
 
 _START = 64 * 1024  # bytes by which a file is recognised
-_IN_A_ZIP = (".txt", ".json", ".html", ".webp", ".webm", ".tgs", ".png", ".apng", ".gif")  # not photos and films
+_IN_A_ZIP = (".txt", ".json", ".html", ".webp", ".webm", ".tgs", ".was", ".png", ".apng", ".gif")  # no photo or film
 
 
 class App(Protocol):

@@ -1,3 +1,4 @@
+import hashlib
 import json
 from datetime import datetime, timedelta
 
@@ -5,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from plato2.dialogue.exports import is_export, read_export
+from plato2.dialogue.exports import is_export, learnt_under_dated_keys, read_export
 from plato2.errors import UserError
 from plato2.memes.catalogue import Catalogue
 from tests.fixtures.library import draw
@@ -186,3 +187,70 @@ def test_a_field_of_the_wrong_kind_spoils_only_its_message(tmp_path_factory, app
     message[data.draw(st.sampled_from(sorted(message)))] = value
     folder = write_files(tmp_path_factory.mktemp("export"), {name: json.dumps(document), **dict(stickers)})
     assert outline(read_export(folder).conversations)[-1][-2:] == [("Ann", "I passed", False), ("Bo", "", True)]
+
+
+def test_an_older_telegram_export_is_read_though_it_is_not_json(tmp_path):
+    files = telegram([(0, "Ann", "MARK"), (1, "Bo", "cat")])
+    files["result.json"]["messages"][1]["text"] = "MARK"
+    faulty = rb'"a\x0Cb \\x41 c\u2028' + b'\x80\xa8d", "text": ""'
+    files["result.json"] = json.dumps(files["result.json"]).encode().replace(b'"MARK"', faulty)
+    assert outline(read_export(write_files(tmp_path, files)).conversations) == [
+        [("Ann", "a\fb \\x41 c\u2028d", False), ("Bo", "", True)]
+    ]
+
+
+def with_changes(folder, talk, changes):
+    """A Telegram export in which the message of each minute, whose id is one more, has these fields."""
+    files = telegram([(minute, "Ann", what) for minute, what in enumerate(talk)])
+    for minute, fields in changes.items():
+        files["result.json"]["messages"][1 + minute] |= fields
+    return [[turn.text or "cat" for turn in turns] for turns in read_export(write_files(folder, files)).conversations]
+
+
+@pytest.mark.parametrize("first", [{"type": "service", "action": "topic_created"}, {"type": "service", "id": 99}])
+def test_a_forum_s_topics_are_kept_apart(tmp_path, first):
+    talk = ["topic", "I passed", "main", "well done", "other", "cat", "thanks"]
+    replies = {minute: {"reply_to_message_id": id} for minute, id in {1: 1, 3: 2, 5: 1, 6: 1}.items()}
+    assert with_changes(tmp_path, talk, {0: first, **replies}) == [
+        ["I passed", "well done", "cat", "thanks"],
+        ["main", "other"],
+    ]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [{"reply_to_message_id": 2}, {"reply_to_message_id": 77}, {"reply_to_message_id": 1, "reply_to_peer_id": 5}],
+)
+def test_a_sticker_that_replies_to_no_known_text_answers_no_other(tmp_path, reply):
+    changes = {1: {"text": "", "photo": "photos/1.jpg"}, 3: reply}
+    assert with_changes(tmp_path, ["hello", "photo", "I failed", "cat"], changes) == [["hello", "I failed"], ["cat"]]
+
+
+def test_a_rich_message_is_a_turn_that_can_be_replied_to(tmp_path):
+    words = [{"type": "plain", "text": "We "}, {"type": "bold", "text": {"type": "plain", "text": "won"}}]
+    blocks = [
+        {"type": "heading", "text": {"type": "concat", "text": words}},
+        {"type": "list", "items": [{"text": "3:0"}]},
+    ]
+    changes = {0: {"text": None, "rich_message": {"blocks": blocks}}, 2: {"reply_to_message_id": 1}}
+    assert with_changes(tmp_path, ["rich", "I failed", "cat"], changes) == [["We won\n3:0", "cat", "I failed"]]
+
+
+@pytest.mark.parametrize("shift", [0, 60, -600, 345, 25 * 60])
+@pytest.mark.parametrize("stored_by_time", [False, True])
+def test_a_whatsapp_chat_from_another_time_zone_adds_only_what_is_new(tmp_path, shift, stored_by_time):
+    known = set(keys(read_export(write_files(tmp_path / "first", whatsapp(TALK)))))
+    if stored_by_time:  # 09:01 and 19:01 on 1 March 2024, as a library of format 2 has them
+        uses = (
+            f"whatsapp [1, 3, 24] {minute} {hashlib.sha256(STICKERS['cat']).hexdigest()} 1" for minute in (541, 1141)
+        )
+        known = {hashlib.sha256(use.encode()).hexdigest()[:32] for use in uses}
+    grown = [*TALK, (1320, "Ann", "I passed"), (1321, "Bo", "cat")]
+    later = read_export(write_files(tmp_path / "later", whatsapp([(at + shift, *rest) for at, *rest in grown])))
+    assert learnt_under_dated_keys(later.conversations, known) == set(keys(later)[:2])
+
+
+def test_the_same_sticker_an_hour_later_after_other_words_is_another_use(tmp_path):
+    known = set(keys(read_export(write_files(tmp_path / "first", whatsapp(TALK)))))
+    other = read_export(write_files(tmp_path / "other", whatsapp([(60, "Cy", "lunch?"), (61, "Bo", "cat")])))
+    assert learnt_under_dated_keys(other.conversations, known) == set()

@@ -6,7 +6,7 @@ import pytest
 from plato2.dialogue.exports import read_export
 from plato2.errors import UserError
 from tests.fixtures.library import draw
-from tests.fixtures.media import write_files, zipped
+from tests.fixtures.media import lottie, write_files, zipped
 
 STICKER = draw(1, format="WEBP")
 
@@ -38,6 +38,10 @@ STAMPS = {
     "iPhone, China": lambda t: f"[{t.year}/{t.month}/{t.day} " + clock(t, "上午", "下午", "{1}{0}:07] "),
     "iPhone, Thailand": lambda t: f"[{t.day}/{t.month}/{t.year + 543} BE, {t:%H:%M:%S}] ",
     "iPhone, year first": lambda t: f"[{t:%y-%m-%d %H:%M:%S}] ",
+    "Android, Vietnam": lambda t: f"{t:%H:%M, %d/%m/%Y} - ",
+    "iPhone, time first": lambda t: f"[{t:%H:%M:%S %d/%m/%y}] ",
+    "iPhone, half-day first": lambda t: clock(t, "上午", "下午", "[{1}{0}, ") + f"{t:%Y/%m/%d}] ",
+    "copied from the web": lambda t: clock(t, "AM", "PM", "[{} {}, ") + f"{t.month}/{t.day}/{t.year}] ",
     "older iPhone": lambda t: f"{t:%d/%m/%y, %H:%M:%S}: ",
 }
 
@@ -124,3 +128,22 @@ def test_an_export_without_media_says_how_to_export_again(tmp_path, text):
     assert said(tmp_path) == [[("Ann", "hello")]]
     with pytest.raises(UserError, match=r"exported without its media.*Include media"):
         read_export(tmp_path).require_stickers()
+
+
+@pytest.mark.parametrize(
+    "form", ["\u200e‹\xa0pièce jointe\xa0: {}\xa0>", "< pièce jointe : {} >", "\u200f<מצורף: {}>", "{} (file attached)"]
+)
+@pytest.mark.parametrize("name", ["00000012-STICKER.webp", "00000012-STICKER.was"])
+def test_a_sticker_is_found_however_it_is_named(tmp_path, form, name):
+    content = STICKER if name.endswith("webp") else zipped({"animation/animation.json": lottie()})
+    chat = f"[03/04/2023 10:01:00] Ann: late\n\u200e[03/04/2023 10:02:00] Bo\xa0: {form.format(name)}\n"
+    write_files(tmp_path, {"chat.zip": zipped({"_chat.txt": chat, name: content})})
+    assert said(tmp_path / "chat.zip") == [[("Ann", "late"), ("Bo", "(sticker)")]]
+
+
+def test_hebrew_notices_are_not_speech_though_speech_may_start_with_their_mark(tmp_path):
+    notices = ["ההודעות והשיחות מוצפנות מקצה לקצה.", "דנה הוסיף/ה את רון", "התמונה הושמטה", "הודעה זו נמחקה."]
+    bodies = [*(f"\u200f{notice}" for notice in notices), "מחקת את ההודעה הזו", "<המדיה לא נכללה>"]
+    bodies += ["\u200fבוקר טוב", "מה שלום הקבוצה \u200f<ההודעה נערכה>", "תראו \u200fהתמונה הושמטה"]
+    write_files(tmp_path, {"_chat.txt": "".join(f"[3.4.2023, 10:01:00] דנה: {body}\n" for body in bodies)})
+    assert [text for _, text in said(tmp_path)[0]] == ["בוקר טוב", "מה שלום הקבוצה", "תראו"]
