@@ -4,34 +4,14 @@ import numpy as np
 
 from plato2.ocr.reading import Reading
 
-BY_LAYOUT = "builtin-1"  # the name of the recognizer that judges by these numbers alone
-
-# Each feature, with what it adds for a meme, a sticker and a non-meme in a library that was labelled by layout alone
-# (`ByLayout` in recognizer/methods.py). These weights are a logistic regression's, rounded.
-FEATURES = {
-    "has_text": (0.6, 0.2, -0.8),
-    "lines": (0.2, -0.5, 0.3),
-    "length": (0.4, -0.2, -0.2),
-    "longest": (0.3, -0.1, -0.2),
-    "area": (-0.3, 0.5, -0.2),
-    "size": (-0.4, 1.6, -1.2),
-    "size_spread": (-1.1, -1.5, 2.6),
-    "small_print": (-1.2, -0.4, 1.6),
-    "off_centre": (0.5, -0.5, 0.0),
-    "at_top": (0.8, -0.8, 0.0),
-    "width": (-0.6, 0.6, 0.1),
-    "aspect": (-0.3, 0.5, -0.2),
-    "elongation": (-0.9, -7.7, 8.6),
-}
-_BIAS = (-1.0, 1.7, -0.7)
-
-
-def builtin_logits(layouts: np.ndarray) -> np.ndarray:
-    return layouts @ np.array(list(FEATURES.values())) + _BIAS
+_FEATURES = (
+    *("has_text", "lines", "length", "longest", "area", "size", "size_spread", "small_print"),
+    *("off_centre", "at_top", "width", "aspect", "elongation"),
+)
 
 
 def layout_of(reading: Reading) -> np.ndarray:
-    """One value for each of `FEATURES`. Stored models hold weights for them, so their meanings must not change."""
+    """One value for each feature. Stored models hold weights for them, so their meanings must not change."""
     aspect = float(np.clip(np.log(reading.width / reading.height), -1, 1))
     values = {"aspect": aspect, "elongation": min(abs(aspect), 0.3)}
     if reading.lines:
@@ -55,4 +35,4 @@ def layout_of(reading: Reading) -> np.ndarray:
             "at_top": shares @ (top + bottom < 0.6),
             "width": widths.max(),
         }
-    return np.array([values.get(name, 0) for name in FEATURES], np.float32)
+    return np.array([values.get(name, 0) for name in _FEATURES], np.float32)
