@@ -115,11 +115,26 @@ class PillowClip:
             yield from (_upright(image) for _ in range(wanted[index]))
 
     def _open(self) -> Image.Image:
+        if self._content.startswith(np.lib.format.MAGIC_PREFIX):
+            return _from_array(self._content)
         if is_heic(self._content):
             from pi_heif import HeifImageFile
 
             return HeifImageFile(io.BytesIO(self._content))
         return Image.open(io.BytesIO(self._content), formats=PILLOW_FORMATS)
+
+
+def _from_array(content: bytes) -> Image.Image:
+    """A `.npy` file, as StickerChat has its stickers. Their scale is not published, so floats tell it by range."""
+    values = np.load(io.BytesIO(content), allow_pickle=False)
+    if values.ndim != 3 or values.shape[2] != 3 or values.dtype.kind not in "iuf" or not values.size:
+        raise ValueError("it is not an array of height × width × 3 numbers")
+    if values.dtype.kind == "f":
+        values = np.nan_to_num(values)
+        values = (values + 1) * 127.5 if values.min() < 0 else values * 255 if values.max() <= 1 else values
+    image = Image.fromarray(values.round().clip(0, 255).astype(np.uint8))
+    image.format = "X-NPY"
+    return image
 
 
 def _as_standard_png(content: bytes) -> bytes:

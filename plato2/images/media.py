@@ -77,6 +77,7 @@ SUFFIXES = {
     **{f"image/{name}": f".{name}" for name in ("png", "gif", "webp", "bmp", "tiff", "avif", "heic")},
     "image/jpeg": ".jpg",
     "image/x-apple-png": ".png",
+    "image/x-npy": ".npy",
     "image/x-icon": ".ico",
     "video/webm": ".webm",
     "video/mp4": ".mp4",

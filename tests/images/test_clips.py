@@ -201,3 +201,20 @@ def test_an_apple_png_has_its_true_colours_and_goes_out_as_a_standard_one(stored
     content = apple_png(stored, colour_type)
     for frame in (transparent_picture(content), Image.open(convert(content, "png").path)):
         assert [frame.getpixel((x, 19)) for x in range(frame.width)] == seen
+
+
+def npy(values):
+    np.save(file := io.BytesIO(), values)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("pixel", [[0, 51, 255], [0.0, 51.0, 255.0], [0, 0.2, 1], [-1, -0.6, 1]])
+def test_an_array_of_any_usual_scale_is_a_picture(pixel):
+    shown = picture(npy(np.array([[pixel] * 3] * 2)))
+    assert (shown.size, shown.getpixel((2, 1))) == ((3, 2), (0, 51, 255))
+
+
+@pytest.mark.parametrize("values", [np.zeros((4, 4)), np.zeros((0, 4, 3)), np.full((1, 1, 3), None)])
+def test_another_array_is_one_broken_image(values):
+    with pytest.raises(BrokenImage):
+        picture(npy(values))
