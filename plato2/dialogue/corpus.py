@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -46,6 +47,7 @@ class Corpus:
     memes: Catalogue | None = None
     emotions: dict[int, str] = field(default_factory=dict)
     task_files: dict[Path, list[Case]] = field(default_factory=dict)
+    test: list[list[Turn]] = field(default_factory=list)
 
 
 def load_corpus(
@@ -59,31 +61,55 @@ def load_corpus(
     if not _can_be_scored(corpus, task):
         log.warning("Nothing will be scored: %s has no task file with answers, and no validation case", data)
     # OCR is slow, so it comes after every check.
-    return corpus if memes is None else _with_catalogue(corpus, with_texts(memes, meme_table))
+    return corpus if memes is None else _with_catalogue(corpus, with_texts(memes, meme_table, source.needs_ocr))
 
 
 def _as_corpus(source: Source, task: int, asked: Language, memes: Catalogue | None) -> Corpus:
     read, language = source.dialogues(task, asked, memes), source.language(asked)
     if language == "auto":
         language = language_of([turn.text for turns in read.train for turn in turns])
-    if read.validation is not None:
-        return Corpus(language, read.train, read.validation, memes, read.emotions, read.task_files)
-    # A conversation that was logged twice would otherwise be in both splits.
-    unique = dict.fromkeys(map(tuple, read.train))
-    dialogues = [[turn if task == 3 else replace(turn, emotion=None) for turn in turns] for turns in unique]
-    if not dialogues:
-        raise UserError(f"{source.data}: holds no conversations")
-    names = sorted({turn.emotion for turns in dialogues for turn in turns if turn.emotion})
-    return Corpus(language, *split_off(dialogues, _VALIDATION_SHARE), memes, dict(enumerate(names)))
+    splits = {"train": read.train, "validation": read.validation, "test": read.test}
+    for first, second in combinations(splits, 2):
+        later = set(map(_content, splits[second]))
+        rest = [turns for turns in splits[first] if not later or _content(turns) not in later]
+        if shared := len(splits[first]) - len(rest):
+            fate = "kept, as in the published benchmark" if source.is_benchmark else f"left out of {first}"
+            log.warning(
+                "%s: %d conversations of %s are also in %s; they are %s", source.data, shared, first, second, fate
+            )
+            splits[first] = splits[first] if source.is_benchmark else rest
+    if source.is_benchmark:
+        return Corpus(language, read.train, read.validation, memes, read.emotions, read.task_files, read.test)
+
+    train, validation, test = (_each_once(dialogues, keep_emotions=task == 3) for dialogues in splits.values())
+    if not train:
+        held = " to train on, only validation or test ones; a word such as test in a file's name holds it out"
+        raise UserError(f"{source.data}: holds no conversations{held if validation or test else ''}")
+    names = sorted({turn.emotion for turns in train + validation + test for turn in turns if turn.emotion})
+    if not validation and not test:
+        train, validation = split_off(train, _VALIDATION_SHARE)
+    return Corpus(language, train, validation, memes, dict(enumerate(names)), test=test)
+
+
+def _content(turns: Sequence[Turn]) -> tuple[object, ...]:
+    """What makes two conversations the same, whoever is named as their speakers."""
+    return tuple((turn.text, turn.meme and turn.meme.id) for turn in turns)
+
+
+def _each_once(dialogues: list[list[Turn]], keep_emotions: bool) -> list[list[Turn]]:
+    """A conversation that was logged twice could otherwise fall on both sides of a split."""
+    unique = dict.fromkeys(map(tuple, dialogues))
+    return [[turn if keep_emotions else replace(turn, emotion=None) for turn in turns] for turns in unique]
 
 
 def _can_be_scored(corpus: Corpus, task: int) -> bool:
     enough = any if task == 1 else all
     if any(enough(case.answer is not None for case in cases) for cases in corpus.task_files.values()):
         return True
+    held_out = corpus.validation + corpus.test
     if task == 1:
-        return any(turn.text for turns in corpus.validation for turn in turns[1:])
-    return any(turn.meme if task == 2 else turn.emotion for turns in corpus.validation for turn in turns)
+        return any(turn.text for turns in held_out for turn in turns[1:])
+    return any(turn.meme if task == 2 else turn.emotion for turns in held_out for turn in turns)
 
 
 def _with_catalogue(corpus: Corpus, memes: Catalogue) -> Corpus:
@@ -106,6 +132,7 @@ def _with_turns(corpus: Corpus, change: Callable[[Turn], Turn]) -> Corpus:
         corpus,
         train=[list(map(change, turns)) for turns in corpus.train],
         validation=[list(map(change, turns)) for turns in corpus.validation],
+        test=[list(map(change, turns)) for turns in corpus.test],
         task_files={
             path: [replace(case, history=list(map(change, case.history))) for case in cases]
             for path, cases in corpus.task_files.items()

@@ -1,5 +1,6 @@
 """MOD's dialogue files, task files and submissions."""
 
+import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -138,6 +139,28 @@ def task_of(cases: Sequence[dict[str, Any]]) -> int | None:
     if "set" in cases[0].get("candidate", {}):
         return 2
     return next((task for task in (1, 3, 2) if ANSWER_KEYS[task] in cases[0]["answer"]), None)
+
+
+def write_task_file(cases: Sequence[Case], task: int, emotions: Mapping[int, str], path: Path) -> None:
+    """Cases from any data in MOD's layout. Neither the history nor the candidates' order tells the answer."""
+    numbers, shuffler = {name: id for id, name in emotions.items()}, random.Random(0)
+
+    def written(turn: Turn) -> dict[str, Any]:
+        known = {"img_id": turn.meme and turn.meme.id, "emotion_id": numbers.get(turn.emotion or "")}
+        given = {key: value for key, value in known.items() if value is not None}
+        return {**other_fields(turn.extra, known), "speaker_id": turn.speaker, "txt": turn.text, **given}
+
+    records = []
+    for case in cases:
+        record: dict[str, Any] = {"history": list(map(written, case.history))}
+        if task != 1:
+            record["history"][-1].pop(ANSWER_KEYS[task], None)
+        if task == 2:
+            ids = [meme.id for meme in case.candidates]
+            record["candidate"] = {"speaker_id": case.speaker, "set": shuffler.sample(ids, len(ids))}
+        answer = "" if case.answer is None else numbers[case.answer] if task == 3 else case.answer
+        records.append(record | {"answer": {"speaker_id": case.speaker, ANSWER_KEYS[task]: answer}})
+    write_json(path, records)
 
 
 def write_submission(task_file: Path, task: int, answers: Sequence[object], path: Path) -> None:

@@ -9,13 +9,16 @@ from pathlib import Path
 
 from plato2.errors import UserError
 from plato2.storage.files import content_hash, read_json
+from plato2.storage.splits import NAMES
 from plato2.text.chinese import language_of
 
 _DEPTH = 5  # folders below the one given; the download's files are at most three down
 _PREFIXES = {"c": "zh", "e": "en"}
-_TRAINING = re.compile(r"([ce]_)?train")
-_VALIDATION = re.compile(r"([ce]_)?(val|valid|validation)")
-_SPLIT = re.compile(r"val|test")
+_TRAINING, _VALIDATION, _TEST = (
+    re.compile(f"([ce]_)?({'|'.join(name for name in NAMES if NAMES[name] == split)})")
+    for split in ("train", "validation", "test")
+)
+_SPLIT = re.compile(r"val|dev|test")
 _OURS = ("run.json", "model.json")  # these mark a run's folder and a model's, whose predictions are no data
 
 
@@ -49,7 +52,7 @@ class ModFiles:
     def recognised(self) -> list[Path]:
         """Every file that has the name of one of MOD's."""
         splits = [
-            path for path in self.json_files if _TRAINING.fullmatch(path.stem) or _VALIDATION.fullmatch(path.stem)
+            path for path in self.json_files for name in (_TRAINING, _VALIDATION, _TEST) if name.fullmatch(path.stem)
         ]
         tables = [path for path in self.json_files if path.stem in ("img2id", "emotion_dict")]
         return [*splits, *tables, *(path for task in (1, 2, 3) for path in self._task_files(task))]
@@ -59,6 +62,9 @@ class ModFiles:
 
     def validation(self, language: str) -> Path | None:
         return self._split(_VALIDATION, language)
+
+    def test(self, language: str) -> Path | None:
+        return self._split(_TEST, language)
 
     def task_files(self, task: int, language: str) -> list[Path]:
         """Validation files first."""

@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from plato2.dialogue.sources import ChatExport, Mod, find_source
+from plato2.dialogue.sources import ChatExport, JsonLines, Mod, find_source
 from plato2.storage.files import content_hash
 
 _TEXT = {".json", ".jsonl", ".csv", ".tsv"}
@@ -20,6 +20,9 @@ def data_hashes(data: Path, out: Path) -> dict[str, str]:
     if isinstance(source, Mod):
         names = {Path(os.path.relpath(file, source.folder)).as_posix(): file for file in source.files.recognised}
         hashes |= {name: content_hash(file) for name, file in names.items() if "/" in name or data.is_file()}
+    if isinstance(source, JsonLines):
+        nested = (file for file in source.files if file.parent != source.folder)
+        hashes |= {file.relative_to(data).as_posix(): content_hash(file) for file in nested}
     return hashes
 
 

@@ -21,7 +21,8 @@ class DataSummary:
     def lack(self, task: str) -> str | None:
         """Why `task` cannot run on this data, or None if it can."""
         if task == "recognition":
-            folders = {label_of(entry.name) for entry in self.data.iterdir() if entry.is_dir()} & set(LABELS)
+            inner = [*self.data.glob("*/"), *self.data.glob("train*/*/")]
+            folders = {label_of(entry.name) for entry in inner} & set(LABELS)
             # One alone is no set of labels: a bot's images are often in memes/ or stickers/.
             labelled = len(folders) > 1 or find_records(self.data, "labels")
             return None if labelled else "the data has no labels.csv, and no folder for each label"
@@ -48,7 +49,7 @@ class DataSummary:
 
     @cached_property
     def dialogues(self) -> list[list[Turn]]:
-        """MOD's training dialogues, or all of a user's conversations."""
+        """The training dialogues, or all conversations where the data names no splits."""
         return self.source.conversations(self.asked) if self.source else []
 
     @cached_property

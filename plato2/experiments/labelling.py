@@ -9,7 +9,7 @@ from plato2.errors import UserError, did_you_mean
 from plato2.experiments.rating import refuse_repeats
 from plato2.memes.labels import LABELS, label_of
 from plato2.memes.records import read_records, text_of
-from plato2.metrics.agreement import krippendorff_alpha
+from plato2.metrics.agreement import krippendorff_alpha, percent_agreement
 
 
 def label_agreement(tables: Sequence[Path]) -> dict[str, Any]:
@@ -33,6 +33,7 @@ def label_agreement(tables: Sequence[Path]) -> dict[str, Any]:
         "images": len(by_image),
         "labelled_twice": len(shared),
         "alpha": krippendorff_alpha(raters, "nominal"),
+        "percent_agreement": percent_agreement(raters),
         "disagreements": {image: labels for image, labels in shared.items() if len(set(labels.values())) > 1},
     }
 

@@ -6,14 +6,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from plato2.errors import UserError, did_you_mean
+from plato2.errors import UserError
 from plato2.memes.records import find_records, image_of, read_records, text_of
+from plato2.storage.splits import split_of_field
 
 KINDS = ("description", "interpretation", "transcription")
 MAX_CHARACTERS = 10_000
-_HELD_OUT = {"": False, "train": False, "training": False} | dict.fromkeys(
-    ("val", "valid", "validation", "dev", "test"), True
-)
 
 
 @dataclass
@@ -32,11 +30,10 @@ def read_annotations(data: Path) -> list[Annotated]:
     for place, record in read_records(table):
         if not (texts := list(_texts(record, place))):
             continue
-        if (split := text_of(record, "split", place).casefold()) not in _HELD_OUT:
-            raise UserError(f'{place}: unknown split "{split}"; {did_you_mean(split, ("train", "val", "test"))}')
+        held_out = split_of_field(text_of(record, "split", place), place) not in (None, "train")
         image = image_of(record, table.parent, place)
-        item = images.setdefault(image, Annotated(image, _HELD_OUT[split]))
-        if item.held_out != _HELD_OUT[split]:
+        item = images.setdefault(image, Annotated(image, held_out))
+        if item.held_out != held_out:
             raise UserError(f"{place}: {image.name} is both trained on and held out; give it one split")
         for kind, text in texts:
             item.texts.setdefault(kind, []).append(text)

@@ -104,7 +104,7 @@ def _images_by_name(folder: Path) -> dict[str, str]:
     return {unicodedata.normalize("NFC", path.relative_to(folder).as_posix()): str(path) for path in paths}
 
 
-def with_texts(catalogue: Catalogue, table: Path | None) -> Catalogue:
+def with_texts(catalogue: Catalogue, table: Path | None, with_ocr: bool = True) -> Catalogue:
     """Titles, texts, descriptions and tags from `table`, and from OCR the texts that it does not give."""
     given: dict[str, dict[str, str]] = {}
     for place, cells in read_table(table, ["id"]) if table else []:
@@ -117,7 +117,7 @@ def with_texts(catalogue: Catalogue, table: Path | None) -> Catalogue:
     memes, unread = [], []
     for meme in track(list(catalogue), "Reading memes"):
         cells = given.get(meme.id, {})
-        text = cells.get("text")
+        text = cells.get("text", None if with_ocr else meme.text)
         if text is None and meme.image:
             try:
                 text = ocr.read(meme.image).text

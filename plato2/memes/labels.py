@@ -9,6 +9,7 @@ from typing import NamedTuple
 from plato2.errors import UserError, did_you_mean
 from plato2.images.decoding import find_images
 from plato2.memes.records import find_records, image_of, read_records, text_of
+from plato2.storage.splits import NAMES, Split, split_of_field
 
 log = logging.getLogger(__name__)
 
@@ -26,19 +27,27 @@ class Labelled(NamedTuple):
     source: str = ""  # where it came from, to test on sources that training never saw
 
 
-def read_labels(data: Path) -> list[Labelled]:
-    """From a file, a folder with `labels.csv`, or a folder for each label. Blank and doubtful labels are skipped."""
+def read_labels(data: Path, split: Split = "train") -> list[Labelled]:
+    """From a file, a folder with `labels.csv`, or a folder for each label. Blank and doubtful labels are skipped.
+
+    A `split` column, or folders such as `train/` and `test/`, hold images out. Only "train" must have any.
+    """
     table = find_records(data, "labels")
     labelled: dict[Path, Labelled] = {}
-    for place, item in _from_table(table) if table else _from_folders(data):
+    splits: dict[Path, Split] = {}
+    for place, item, its_split in _from_table(table) if table else _from_folders(data):
         if (first := labelled.setdefault(item.image, item)).label != item.label:
             raise UserError(f"{place}: {item.image.name} is {item.label} here and {first.label} above; keep one")
-    if not labelled:
+        if splits.setdefault(item.image, its_split) != its_split:
+            raise UserError(f"{place}: {item.image.name} is in {its_split} and in {splits[item.image]}; keep one")
+    wanted = [item for item in labelled.values() if splits[item.image] == split]
+    if not wanted and split == "train":
         raise UserError(
-            f"{data}: found no labelled images; give a labels.csv with the columns image and label, "
+            f"{data}: found no labelled images{' to train on' * bool(labelled)}; "
+            f"give a labels.csv with the columns image and label, "
             f"or folders named {', '.join(LABELS)}"
         )
-    return list(labelled.values())
+    return wanted
 
 
 def label_of(written: str) -> str | None:
@@ -46,7 +55,7 @@ def label_of(written: str) -> str | None:
     return _SPELLINGS.get(re.sub(r"[\W_]+|s$", "", written.casefold()))
 
 
-def _from_table(table: Path) -> Iterator[tuple[str, Labelled]]:
+def _from_table(table: Path) -> Iterator[tuple[str, Labelled, Split]]:
     for place, record in read_records(table, ["label"]):
         if not (written := text_of(record, "label", place)):
             continue
@@ -54,14 +63,17 @@ def _from_table(table: Path) -> Iterator[tuple[str, Labelled]]:
             raise UserError(f'{place}: unknown label "{written}"; {did_you_mean(written, LABELS)}')
         if label != _DOUBTFUL:
             source = text_of(record, "source", place).casefold()
-            yield place, Labelled(image_of(record, table.parent, place), label, source)
+            split = split_of_field(text_of(record, "split", place), place) or "train"
+            yield place, Labelled(image_of(record, table.parent, place), label, source), split
 
 
-def _from_folders(data: Path) -> Iterator[tuple[str, Labelled]]:
+def _from_folders(data: Path, split: Split = "train") -> Iterator[tuple[str, Labelled, Split]]:
     for folder in sorted(data.iterdir()):
         if not folder.is_dir() or folder.name.startswith((".", "__MACOSX")):
             continue
-        if (label := label_of(folder.name)) is None:
+        if folder.name.casefold() in NAMES:
+            yield from _from_folders(folder, NAMES[folder.name.casefold()])
+        elif (label := label_of(folder.name)) is None:
             log.warning("%s: passed over, as its name is not one of %s", folder, ", ".join(LABELS))
         elif label != _DOUBTFUL:
-            yield from ((str(image), Labelled(image, label)) for image in find_images([folder]))
+            yield from ((str(image), Labelled(image, label), split) for image in find_images([folder]))

@@ -1,7 +1,9 @@
-"""How well people agree, beyond chance."""
+"""How well people agree."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping
+from itertools import combinations
+from statistics import fmean
 from typing import Literal
 
 from nltk.metrics import binary_distance, interval_distance
@@ -20,3 +22,13 @@ def krippendorff_alpha(
     if len({value for _, _, value in triples}) < 2:
         return None
     return round(AnnotationTask(triples, binary_distance if scale == "nominal" else interval_distance).alpha(), 3)
+
+
+def percent_agreement(judgements: Mapping[str, Mapping[str, Hashable]]) -> float | None:
+    """Of the pairs of people who judged an item, the share who agree, as a mean over the items. Chance counts too."""
+    by_item = defaultdict(list)
+    for values in judgements.values():
+        for item, value in values.items():
+            by_item[item].append(value)
+    shares = [fmean(a == b for a, b in combinations(values, 2)) for values in by_item.values() if len(values) > 1]
+    return round(100 * fmean(shares), 1) if shares else None

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from plato2.dialogue.sources.json_lines import read_conversations
+from plato2.dialogue.sources import open_source
 
 
 @pytest.mark.parametrize(
@@ -18,4 +18,4 @@ def test_tool_messages_are_passed_over_and_text_parts_are_read(tool, tmp_path):
     asked = {"role": "user", "content": [{"type": "input_text", "text": "hi"}, {"type": "input_image"}]}
     answer = {"role": "assistant", "content": [{"type": "output_text", "text": "hello"}, {"type": "tool_use"}]}
     (log := tmp_path / "log.jsonl").write_text(json.dumps([asked, tool, answer]))
-    assert [[turn.text for turn in turns] for turns in read_conversations(log, None)] == [["hi", "hello"]]
+    assert [[turn.text for turn in turns] for turns in open_source(log).conversations()] == [["hi", "hello"]]

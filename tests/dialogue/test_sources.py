@@ -122,5 +122,5 @@ def test_a_chat_export_is_read_with_or_without_its_stickers(tmp_path):
 
 def test_data_of_no_known_form_is_told_the_forms(tmp_path):
     (tmp_path / "train.json").write_text("{}")
-    with pytest.raises(UserError, match=r"has none of these: .jsonl conversations; MOD's c_train.json"):
+    with pytest.raises(UserError, match=r"has none of these: .*; .jsonl conversations; MOD's c_train.json"):
         open_source(tmp_path)

@@ -24,7 +24,7 @@ def rate(
     \b
     sheet SUBMISSION… -o SHEET --key KEY   a shuffled sheet of Task 1 replies
     score SHEET… --key KEY                 scores and α, from a sheet per rater
-    labels TABLE…                          α between tables of image labels
+    labels TABLE…                          agreement between tables of image labels
     """
     from plato2.experiments.labelling import label_agreement
     from plato2.experiments.rating import score_sheets, write_sheet

@@ -1,4 +1,4 @@
-"""A history that a chat app exported."""
+"""A history that a chat app exported, or one for each split."""
 
 from functools import cached_property
 from pathlib import Path
@@ -6,7 +6,9 @@ from pathlib import Path
 from plato2.dialogue.exports import Export, is_export, read_export
 from plato2.dialogue.sources.source import Dialogues, Language, Source
 from plato2.dialogue.turn import Turn
+from plato2.errors import UserError
 from plato2.memes.catalogue import Catalogue
+from plato2.storage.splits import NAMES, Split
 
 
 class ChatExport(Source):
@@ -14,21 +16,44 @@ class ChatExport(Source):
 
     @classmethod
     def open(cls, data: Path) -> "ChatExport | None":
-        return cls(data) if is_export(data) else None
+        return cls(data) if _named_splits(data) or is_export(data) else None
 
     @cached_property
+    def _exports(self) -> list[tuple[Split, Export]]:
+        named = _named_splits(self.data)
+        if named and "train" not in named.values():
+            cure = "move the export to learn from into a folder named train"
+            raise UserError(f"{self.data}: has {next(iter(named)).name}, which is never trained on; {cure}")
+        return [(split, read_export(path)) for path, split in named.items()] or [("train", read_export(self.data))]
+
+    @property
     def export(self) -> Export:
-        return read_export(self.data)
+        return self._of("train")[0]
 
     def conversations(self, language: Language = "auto") -> list[list[Turn]]:
-        self.export.warn_of_missing()
-        return self.export.conversations
+        for export in self._of("train"):
+            export.warn_of_missing()
+        return [turns for export in self._of("train") for turns in export.conversations]
 
     def memes(self, task: int, table: Path | None) -> Catalogue | None:
-        if task == 2:
-            self.export.require_stickers()
-        self.export.warn_of_missing()
-        return Catalogue(self.export.memes, str(self.data)) if self.export.memes else None
+        for split, export in self._exports:
+            if task == 2 and split == "train":
+                export.require_stickers()
+            export.warn_of_missing()
+        memes = {meme.id: meme for _, export in self._exports for meme in export.memes}
+        return Catalogue(memes.values(), str(self.data)) if memes else None
 
     def dialogues(self, task: int, language: Language, memes: Catalogue | None) -> Dialogues:
-        return Dialogues(self.export.for_training(memes))
+        def read(split: Split) -> list[list[Turn]]:
+            return [turns for export in self._of(split) for turns in export.for_training(memes)]
+
+        return Dialogues(read("train"), read("validation"), read("test"))
+
+    def _of(self, split: Split) -> list[Export]:
+        return [export for its_split, export in self._exports if its_split == split]
+
+
+def _named_splits(data: Path) -> dict[Path, Split]:
+    """By the whole name alone, as `WhatsApp Chat with Val.txt` is no split."""
+    entries = sorted(data.iterdir()) if data.is_dir() else []
+    return {path: NAMES[name] for path in entries if (name := path.stem.casefold()) in NAMES and is_export(path)}

@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 class Mod(Source):
     name = "MOD"
+    is_benchmark = True
 
     def __init__(self, data: Path, files: ModFiles) -> None:
         super().__init__(data)
@@ -43,15 +44,19 @@ class Mod(Source):
         emotions = self.emotions if task == 3 else None
         training, tasks = self.training_files(language), self.task_files(task, language)
         validation = [path for one in self._languages(language) if (path := self.files.validation(one))]
+        test = [path for one in self._languages(language) if (path := self.files.test(one))]
         ids = self.files.named("img2id.json") if memes is not None else None
-        self._name_files([*training, *validation, *tasks, ids, emotions and self.files.named("emotion_dict.json")])
+        names = emotions and self.files.named("emotion_dict.json")
+        self._name_files([*training, *validation, *test, *tasks, ids, names])
         reader, train = Reader(memes, emotions), []
         for path in training:
             if not (dialogues := reader.dialogues(path)):
                 raise UserError(f"{path}: holds no dialogues")
             train += dialogues
-        held_out = [turns for path in validation for turns in reader.dialogues(path)]
-        return Dialogues(train, held_out, emotions or {}, {path: reader.cases(path, task) for path in tasks})
+        held_out = [[turns for path in paths for turns in reader.dialogues(path)] for paths in (validation, test)]
+        return Dialogues(
+            train, held_out[0], held_out[1], emotions or {}, {path: reader.cases(path, task) for path in tasks}
+        )
 
     def language(self, asked: Language) -> Language:
         if asked != "auto":

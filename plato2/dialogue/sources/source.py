@@ -17,7 +17,8 @@ class Dialogues:
     """What a source holds for one task."""
 
     train: list[list[Turn]]
-    validation: list[list[Turn]] | None = None  # None where the source has no splits of its own
+    validation: list[list[Turn]] = field(default_factory=list)
+    test: list[list[Turn]] = field(default_factory=list)
     emotions: dict[int, str] = field(default_factory=dict)
     task_files: dict[Path, list[Case]] = field(default_factory=dict)
 
@@ -26,6 +27,8 @@ class Source(ABC):
     """Conversations on disk. Reading them runs no OCR, so their memes have no texts yet."""
 
     name: str
+    is_benchmark = False  # its splits are then used as they stand, or figures could not be compared with others'
+    needs_ocr = True
 
     def __init__(self, data: Path) -> None:
         self.data = data
@@ -33,8 +36,8 @@ class Source(ABC):
 
     @abstractmethod
     def conversations(self, language: Language = "auto") -> list[list[Turn]]:
-        """All that can be learnt from, which of MOD is the training split. A meme has its image where that is at hand,
-        and otherwise only its id."""
+        """All that can be learnt from, which leaves out any held-out split. A meme has its image where that is at
+        hand, and otherwise only its id."""
 
     @abstractmethod
     def memes(self, task: int, table: Path | None) -> Catalogue | None:
