@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from plato2.library.entry import ChangedMeanwhile, tidy, tidy_all
+from plato2.library.entry import FIELDS, ChangedMeanwhile, tidy, tidy_all
 from plato2.library.store import Record, Store, pages
+
+_JUDGED = ("text", "label", "acts", "content_rating")  # a model's word on one copy is no better than on another
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,19 @@ def apply_edit(store: Store, rows: Sequence[int], edit: Edit) -> list[int]:
             if (record.given, record.removed, record.approved) != before:
                 changed.append(store.save(record))
     return changed
+
+
+def inherited(kept: Record, copies: Sequence[Record]) -> Edit:
+    """What `kept` takes over: all tags, and each field that it lacks or that a person gave only for a copy."""
+    corrections: dict[str, str] = {}
+    for name in set(FIELDS) - {"tags", *kept.given}:
+        values = [copy.given.get(name) for copy in copies]
+        if not kept[name] and name not in _JUDGED:
+            values += [copy[name] for copy in copies]
+        if value := next(filter(None, values), None):
+            corrections[name] = value
+    tags = [tag for copy in copies for tag in _tags(copy["tags"])]
+    return Edit(corrections, tags, approved=any(copy.approved for copy in copies) or None)
 
 
 def _tags(written: Sequence[str] | str) -> list[str]:

@@ -13,17 +13,20 @@ import numpy as np
 
 from plato2.errors import UserError
 from plato2.images.decoding import ImageSource
+from plato2.library import upkeep
 from plato2.library.chat_view import ChatView
 from plato2.library.duplicates import groups
-from plato2.library.editing import Edit, apply_edit
+from plato2.library.editing import Edit, apply_edit, inherited
 from plato2.library.entry import Entry, Filter, Hit, UnknownEntry, label_warning, storable, tidy_all
-from plato2.library.indexing import analysis
+from plato2.library.indexing import analysis, describing
 from plato2.library.indexing.adding import Added, Upload, add_image
 from plato2.library.indexing.run import IndexJob, Summary, update
+from plato2.library.indexing.vision_model import VisionModel
 from plato2.library.models import Models, adopt, choose, remembered
 from plato2.library.originals import Original, original_of, zipped
 from plato2.library.search.queries import Query
 from plato2.library.search.searcher import Ranking, Searcher, SearcherCache
+from plato2.library.served_folders import store_for
 from plato2.library.store import Store, pages
 from plato2.library.tables import LABELLING_COLUMNS, export_table
 
@@ -55,7 +58,14 @@ class Library:
     @classmethod
     def load(cls, path: str | Path, create: bool = False) -> "Library":
         """Loads no model: each is loaded when it is first needed."""
-        return cls(Store(Path(path).expanduser(), create))
+        store = Store(Path(path).expanduser(), create)
+        upkeep.delete_unfinished_uploads(store)
+        return cls(store)
+
+    @classmethod
+    def for_folder(cls, folder: str | Path) -> "Library":
+        """The library that is kept for a served folder or pack, also after that has moved. `index` it next."""
+        return cls(store_for(Path(folder).expanduser().resolve()))
 
     def close(self) -> None:
         self._store.close()
@@ -81,6 +91,10 @@ class Library:
         """Within it, an unexpected failure has the file examined, and becomes a `UserError` if that is damaged."""
         return self._store.suspecting_damage()
 
+    def transaction(self) -> AbstractContextManager[None]:
+        """The changes within it are kept together or not at all. It may be nested."""
+        return self._store.transaction()
+
     def chat_view(self) -> ChatView:
         return ChatView(self._store, self._current())
 
@@ -98,6 +112,10 @@ class Library:
         if summary.processed:
             searcher.prepare()
         return summary
+
+    def describing(self, vision: VisionModel) -> AbstractContextManager[None]:
+        """Within it, a background thread has `vision` describe and rate the entries, the newest first."""
+        return describing.in_background(self._store, lambda: self._current().models, vision)
 
     @overload
     def search(  # type: ignore[overload-overlap]
@@ -201,6 +219,14 @@ class Library:
         """Write CSV, or JSON Lines if the name ends in .jsonl. Gives the number of entries."""
         return export_table(self._store, self._rows(where), Path(table))
 
+    def backup(self, file: str | Path) -> None:
+        """Copy the library to `file`, and its uploads to `file.uploads`. Others may go on using it."""
+        upkeep.back_up(self._store, Path(file).expanduser())
+
+    def check(self) -> list[upkeep.Problem]:
+        """Look for damaged vectors and missing files, and mend what can be computed again."""
+        return upkeep.check(self._store, self._current().models)
+
     def export_doubtful(self, table: str | Path, limit: int = 50, where: Filter = EVERYTHING) -> int:
         """Write `doubtful` as a table to be labelled. Gives the number of entries."""
         if Path(table).exists():
@@ -243,6 +269,21 @@ class Library:
         row = self._store.row(id)
         self._edit([row], Edit(corrections))
         return self._store.entries([row])[0]
+
+    def corrections(self, ids: Sequence[str]) -> dict[str, dict[str, str]]:
+        """By id, the fields that a person gave, also of removed entries. Unknown ids are passed over."""
+        rows = list(self._store.rows(ids, removed_too=True).values())
+        return {record.id: record.given for record in self._store.records(rows)}
+
+    def merge(self, keep: str, others: Sequence[str]) -> Entry:
+        """Remove other copies of a picture, and pass on to the one that stays what it lacks of their details."""
+        with self._store.transaction():
+            row = self._store.row(keep)
+            copies = [other for other in self._store.rows(others, removed_too=True).values() if other != row]
+            apply_edit(self._store, [row], inherited(self._store.record(row), self._store.records(copies)))
+            apply_edit(self._store, copies, Edit(removed=True))
+        analysis.embed(self._store, self._current().models, [row])
+        return self.get(keep)
 
     def remove(self, id: str) -> None:
         """Hide an entry, even from indexing and uploads, until `restore` brings it back. Its file stays."""

@@ -6,18 +6,22 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
+
+from pathvalidate import sanitize_filename
 
 from plato2.images.decoding import BrokenImage, read_image
 from plato2.images.media import SUFFIXES, Description, describe
 from plato2.library.duplicates.fingerprint import SAME_PICTURE, fingerprint
-from plato2.library.entry import UnknownEntry
+from plato2.library.entry import UnknownEntry, storable
 from plato2.library.indexing.scanning import stamp_of
 from plato2.library.store import Record, Store
 from plato2.storage.cache import key_of
 
 _USUAL_SUFFIXES = {*SUFFIXES.values(), ".jpeg", ".jfif", ".tif", ".apng", ".heif"}
+_STEM_BYTES = 200  # of the 255 that file systems allow, which leaves room for a number and the extension
+_TURNS_TEXT = re.compile(r"[\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]")  # so that "gpj.exe" reads as "exe.jpg"
 
 
 class Original(NamedTuple):
@@ -52,8 +56,11 @@ def _same_picture(store: Store, record: Record, file: Path) -> bool:
 
 
 def _safe_name(name: str, content_type: str) -> str:
-    name = re.sub(r'[\x00-\x1f\x7f<>:"/\\|?*]', "_", name).strip(". ") or "meme"
-    return name if Path(name).suffix.lower() in _USUAL_SUFFIXES else name + SUFFIXES[content_type]
+    path = PurePosixPath(_TURNS_TEXT.sub("", storable(name)).replace("/", "_").strip(". "))
+    stem, suffix = (
+        (path.stem, path.suffix) if path.suffix.lower() in _USUAL_SUFFIXES else (path.name, SUFFIXES[content_type])
+    )
+    return (sanitize_filename(stem, "_", max_len=_STEM_BYTES, fs_encoding="utf-8") or "meme") + suffix
 
 
 class _Outflow(io.RawIOBase):

@@ -1,12 +1,14 @@
 """Reading the text files that users bring, and writing ours so that a failure loses nothing."""
 
+import glob
 import hashlib
 import json
 import os
 import shutil
+import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TextIO
 from uuid import uuid4
@@ -92,6 +94,14 @@ def atomic(path: Path) -> Iterator[Path]:
             shutil.rmtree(scratch)
         elif scratch.exists():  # on a read-only disk, unlinking fails even where there is nothing
             scratch.unlink()
+
+
+def delete_abandoned(folder: Path, suffix: str = "", idle_seconds: float = 600) -> None:
+    """Delete what `atomic` was writing there when its program was killed."""
+    for scratch in folder.glob(f"{SCRATCH}{'?' * 8}{glob.escape(suffix) if suffix else '*'}"):
+        with suppress(OSError):
+            if not idle_seconds or time.time() - scratch.stat().st_mtime > idle_seconds:
+                shutil.rmtree(scratch) if scratch.is_dir() else scratch.unlink()
 
 
 def write_text(path: Path, text: str) -> None:

@@ -14,7 +14,7 @@ from plato2.storage.files import atomic, read_text
 _DELIMITERS = ",;\t"
 _HEADER_WITHIN = 20  # rows
 # Where a formula could start: a spreadsheet that parts cells at semicolons or tabs heeds no quotes in mid-line.
-_FORMULA = r"""(?=['"\s]*[=+\-@])"""
+_FORMULA = r"""(?=['"\s]*[=+\-@＝＋－＠﹦﹢﹣﹫])"""  # East Asian spreadsheets take the wide signs too
 _CELL_START = r"(?:^|(?<=[;\t\r\n]))"
 
 

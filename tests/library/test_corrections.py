@@ -126,3 +126,17 @@ def test_acts_and_ratings_are_checked_corrected_and_filtered_by(small_library, d
         small_library.correct(dog.id, acts=["thank"])
     with pytest.raises(UserError, match="clean, lewd, rude"):
         small_library.count(Filter(content_rating="safe"))
+
+
+def test_merging_passes_on_what_the_kept_copy_lacks(small_library):
+    kept = small_library.add(draw("a"), "file name.png", tags="a", description="mine")
+    copy = small_library.add(draw("b"), title="curated", tags="b", description="theirs", content_rating="rude")
+    merged = small_library.merge(kept.id, [copy.id, kept.id, "unknown"])
+    assert (merged.title, merged.tags, merged.description, merged.content_rating) == (
+        "curated",
+        ("a", "b"),
+        "mine",
+        "rude",
+    )
+    assert small_library.ids(Filter(removed=True)) == [copy.id]
+    assert small_library.search("curated", top_k=1)[0].meme == merged

@@ -2,6 +2,8 @@
 
 import shutil
 import sqlite3
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -159,3 +161,33 @@ def test_a_table_from_before_the_migration_still_undoes_no_correction(format_1):
         library.correct(entry.id, account="mine")
         library.index(format_1.with_name("images"), table=format_1.with_name("images") / "posts.jsonl")
         assert library.get(entry.id).account == "mine"
+
+
+KILLED_WHILE_UPGRADING = """
+import os, sys
+from plato2.library import Library
+from plato2.library.store import schema
+
+def run_then_die(db, statements, run=schema._run):
+    db.execute("PRAGMA cache_size = 1")  # so that half a transaction reaches the file
+    run(db, statements)
+    if statements == schema.ADDED_IN_FORMAT_3:
+        os.kill(os.getpid(), 9)
+
+schema._run = run_then_die
+Library.load(sys.argv[1])
+"""
+
+
+@pytest.mark.parametrize(("number", "count"), [(1, 3), (2, 6)])
+def test_an_upgrade_keeps_a_copy_and_survives_a_kill(stand_ins, tmp_path, cli, number, count):
+    def dump(file):
+        with closing(sqlite3.connect(file)) as database:
+            return [*database.iterdump(), *database.execute("PRAGMA user_version")]
+
+    file = shutil.copytree(STORED / f"library-{number}", tmp_path / "old") / "library.db"
+    before = dump(file)
+    assert subprocess.run([sys.executable, "-c", KILLED_WHILE_UPGRADING, file]).returncode in (-9, 9)
+    _, out, err = cli("library", file)
+    assert f'"images": {count}' in out and f"{file}.format-{number} is a copy" in err
+    assert dump(f"{file}.format-{number}") == before

@@ -1,12 +1,15 @@
 import csv
+import io
 import json
 import shutil
+import zipfile
 from pathlib import Path
 
 import pytest
 
 from plato2 import UserError
 from plato2.library import Filter, Library
+from plato2.library.tables import COLUMNS
 from plato2.storage.tables import read_table
 from tests.fixtures.library import STICKERS, draw
 
@@ -76,6 +79,9 @@ def test_only_a_changed_cell_overrides_a_later_correction(small_library, sticker
     ("content", "cause"),
     [
         ("image,date\ncrying.png,2024-01-01\nDSC01234.png,01/02/2024", "line 3.*year first"),
+        ("image,date\ncrying.png,31/01/2024\nDSC01234.png,01/31/2024", "line 2.*year first"),
+        ("image,date\ncrying.png,31/02/2024", "line 2.*not a date"),
+        ("image,content_rating\ncrying.png,safe", "line 2.*not a content rating"),
         ("image,post_id\ncrying.png,1.75284E+18", "line 2.*rounded"),
         ("image,descripcion\ncrying.png,x", "none of the columns"),
         ("image,title\n,x", "line 2: names no image"),
@@ -192,14 +198,73 @@ def test_a_column_of_the_users_own_ids_is_ignored(small_library, sticker_folder,
     assert small_library.get(crying.id).tags == ("tears",)
 
 
-def test_another_table_counts_even_if_it_says_the_same(small_library, sticker_folder, tmp_path, crying):
+def test_a_table_under_a_new_name_undoes_no_correction_unless_it_is_forced(
+    small_library, sticker_folder, tmp_path, crying
+):
     labels = []
-    for name in ("first.csv", "first.csv", "second.csv", "first.csv"):
+    for name, force in [("first.csv", False), ("first.csv", False), ("second.csv", False), ("first.csv", True)]:
         (tmp_path / name).write_text("image,label\ncrying.png,meme")
-        small_library.index(sticker_folder, table=tmp_path / name)
+        small_library.index(sticker_folder, table=tmp_path / name, force_table=force)
         labels.append(small_library.get(crying.id).label)
         small_library.correct(crying.id, label=None)
-    assert labels == ["meme", "", "meme", ""]
+    assert labels == ["meme", "", "", "meme"]
+
+
+@pytest.mark.parametrize("kept", [COLUMNS, ("image", "title", "tags"), ("image", "id", "title", "tags")])
+def test_an_edited_or_cut_down_export_undoes_no_later_correction(
+    small_library, sticker_folder, tmp_path, crying, cli, kept
+):
+    small_library.correct(crying.id, tags="old")
+    small_library.export(table := tmp_path / "export.csv", Filter(tag="old"))
+    small_library.correct(crying.id, tags="new")
+    rewrite(table, lambda row: row | {"title": "edited"}, without=set(COLUMNS) - set(kept))
+    small_library.index(sticker_folder, table=table)
+    assert (small_library.get(crying.id).title, small_library.get(crying.id).tags) == ("edited", ("new",))
+    later = small_library.correct(crying.id, title="later")
+    assert (
+        "--force-table"
+        in cli("index", sticker_folder, small_library.path, "--table", table.rename(tmp_path / "v2.csv")).err
+    )
+    assert small_library.get(crying.id) == later
+
+
+def test_a_table_can_take_back_its_own_edit(small_library, sticker_folder, tmp_path, crying):
+    for title in ("one", "two", "one"):
+        (table := tmp_path / "notes.csv").write_text(f"image,title\ncrying.png,{title}")
+        small_library.index(sticker_folder, table=table)
+        assert small_library.get(crying.id).title == title
+
+
+@pytest.mark.parametrize(
+    ("dates", "expected"),
+    [
+        (("01/02/2024", "31/01/2024"), ["2024-02-01", "2024-01-31"]),
+        (("1.2.2024 9:30", "31.1.2024"), ["2024-02-01T09:30:00Z", "2024-01-31"]),
+        (("2/1/2024 6:30 PM", "1/31/2024"), ["2024-02-01T18:30:00Z", "2024-01-31"]),
+        (("02-02-2024", "2024-01-31"), ["2024-02-02", "2024-01-31"]),
+    ],
+)
+def test_dates_are_read_in_the_order_that_their_column_shows(small_library, sticker_folder, tmp_path, dates, expected):
+    (table := tmp_path / "notes.csv").write_text("image,date\nDSC01234.png,{}\ncrying.png,{}".format(*dates))
+    small_library.index(sticker_folder, table=table)
+    assert [entry.date for entry in small_library.entries(Filter(since="2024-01-01"))] == expected
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.jsonl"])
+def test_an_export_replaces_only_an_export(small_library, tmp_path, name):
+    assert [small_library.export(tmp_path / name) for _ in range(2)] == [len(STICKERS)] * 2
+    for content in (b"image,title\na.png,mine", b'{"image": "a.png"}', b"my diary", draw(0)):
+        (tmp_path / name).write_bytes(content)
+        with pytest.raises(UserError, match="not an export"):
+            small_library.export(tmp_path / name)
+        assert (tmp_path / name).read_bytes() == content
+
+
+def test_a_zips_names_are_safe_on_every_system(small_library):
+    names = ["CON.png", "nul.x.png", "a\u202egnp.exe.png", "谢" * 120 + ".png", "谢" * 121 + ".png", "a:b?.png"]
+    ids = [small_library.add(draw(name), name).id for name in names]
+    written = zipfile.ZipFile(io.BytesIO(b"".join(small_library.zipped(ids)))).namelist()
+    assert written == ["CON_.png", "nul_.x.png", "agnp.exe.png", "谢" * 66 + ".png", "谢" * 66 + " (2).png", "a_b_.png"]
 
 
 def test_an_unusual_label_is_kept_with_a_warning(small_library, sticker_folder, tmp_path, crying, cli):
@@ -210,12 +275,12 @@ def test_an_unusual_label_is_kept_with_a_warning(small_library, sticker_folder, 
     assert "did you mean meme?" in cli("library", small_library.path, "set", crying.id, "label=mem").err
 
 
-@pytest.mark.parametrize("text", ["ok;=1+1;", "ok\t@SUM(1)", 'a;"=1', "a\n-1+1", "a; '+1"])
+@pytest.mark.parametrize("text", ["ok;=1+1;", "ok\t@SUM(1)", 'a;"=1', "a\n-1+1", "a; '+1", "＝1+1", "a;＠b"])
 def test_no_formula_appears_whatever_parts_the_cells(small_library, tmp_path, crying, text):
     small_library.correct(crying.id, description=text)
     small_library.export(table := tmp_path / "export.csv")
     for delimiter in ",;\t":
         with table.open(encoding="utf-8-sig", newline="") as file:
             cells = [cell for row in csv.reader(file, delimiter=delimiter) for cell in row]
-        assert not [cell for cell in cells if cell.strip().startswith(tuple("=+-@"))]
+        assert not [cell for cell in cells if cell.strip().startswith(tuple("=+-@＝＠"))]
     assert text in [row.cells["description"] for row in read_table(table, ["image"])]

@@ -22,6 +22,7 @@ def index(
     text_encoder: Annotated[str | None, Option(help="Another sentence encoder: a folder or a hub name.")] = None,
     ocr_script: Annotated[str | None, Option(help="Read another script: korean, cyrillic, arabic, thai…")] = None,
     table: Annotated[Path | None, Option(help="CSV or JSON Lines: image, and any of title, tags, label…")] = None,
+    force_table: Annotated[bool, Option("--force-table", help="Let the table replace later corrections too.")] = False,
     collection: Annotated[str | None, Option(help="Put all of the folder's images in this collection.")] = None,
     vision_url: Annotated[str | None, Option(help="An OpenAI-compatible address to describe each image once.")] = None,
     vision_model: Annotated[str | None, Option(help="The model to ask there.")] = None,
@@ -39,6 +40,7 @@ def index(
         read_all=read_all,
         ocr_script=ocr_script,
         table=table,
+        force_table=force_table,
         collection=collection,
         vision=VisionModel(vision_url, vision_model) if vision_url and vision_model else None,
     )

@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from plato2.cli.images import _library as options
 from plato2.errors import UserError
@@ -18,13 +18,28 @@ _ARGUMENTS = {
     "remove": "ID…",
     "restore": "ID…",
     "approve": "ID…",
+    "backup": "FILE",
+    "check": "",
 }
 
 
 def library(
     file: options.LibraryFile,
     action: Annotated[
-        Literal["info", "export", "doubtful", "duplicates", "templates", "set", "add", "remove", "restore", "approve"],
+        Literal[
+            "info",
+            "export",
+            "doubtful",
+            "duplicates",
+            "templates",
+            "set",
+            "add",
+            "remove",
+            "restore",
+            "approve",
+            "backup",
+            "check",
+        ],
         Argument(metavar="ACTION", help="One of those above."),
     ] = "info",
     arguments: Annotated[list[str] | None, Argument(help="What the action takes.")] = None,
@@ -60,6 +75,8 @@ def library(
     remove ID…           hide images; their files stay
     restore ID…          undo that; `export FILE --removed` lists them
     approve ID…          let stickers that one chat collected go to all
+    backup FILE          a whole copy, with the uploads in FILE.uploads; it may be served meanwhile
+    check                find damaged vectors and missing files, and mend what can be
     """
     from plato2.library import Filter, Library
 
@@ -108,6 +125,16 @@ def library(
             case "approve":
                 for id in given:
                     _show(vars(opened.approve(id)))
+            case "backup":
+                opened.backup(given[0])
+                print(f"{given[0]}: a backup of {file}")
+            case "check":
+                problems = opened.check()
+                for problem in problems:
+                    print(f"{problem.image}: {problem.fault}{'; mended' * problem.mended}")
+                mended = sum(problem.mended for problem in problems)
+                print(f"{file}: {len(problems)} problems, {mended} mended" if problems else f"{file}: no damage found")
+                raise Exit(int(mended < len(problems)))
 
 
 def _correction(item: str) -> tuple[str, str | None]:

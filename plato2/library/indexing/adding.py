@@ -1,6 +1,7 @@
 """Taking single images into a library, which keeps a copy of each unless it has the same bytes in a file already."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -55,7 +56,7 @@ def add_image(store: Store, models: Models, upload: Upload) -> Added:
         )
 
     outcome: Outcome = "known"
-    with store.transaction():
+    with _deleted_on_failure() as written, store.transaction():
         twins = [twin for twin in store.records_with_content(findings.digest) if twin.approved or twin.chat == chat]
         if chat:  # it does not bring back to all the chats a file that the owner deleted
             twins = [twin for twin in twins if twin.removed or not (twin.missing and twin.approved)]
@@ -69,6 +70,7 @@ def add_image(store: Store, models: Models, upload: Upload) -> Added:
                 record.found |= {"title": usable_title(file_name)} | {name: found[name] or "" for name in found}
                 record.file_name = file_name and Path(file_name).stem + suffix
             file = store.uploads / f"{record.id}{suffix}"
+            written += [] if file.exists() else [file]
             with atomic(file) as scratch:
                 scratch.write_bytes(findings.content)
             record.file_name = record.file_name or (file.name if outcome == "new" else record.path.rpartition("/")[2])
@@ -81,6 +83,17 @@ def add_image(store: Store, models: Models, upload: Upload) -> Added:
         row = analysis.keep(store, record, findings)
     analysis.embed(store, models, [row])
     return Added(store.entries([row])[0], outcome)
+
+
+@contextmanager
+def _deleted_on_failure() -> Iterator[list[Path]]:
+    files: list[Path] = []
+    try:
+        yield files
+    except BaseException:
+        for file in filter(Path.exists, files):
+            file.unlink()
+        raise
 
 
 def _file_holds(store: Store, record: Record) -> bool:

@@ -11,11 +11,10 @@ import numpy as np
 
 from plato2.errors import UserError
 from plato2.images import media
-from plato2.images.decoding import BrokenImage, ImageSource, SharedImage, picture, read_image
+from plato2.images.decoding import BrokenImage, ImageSource, SharedImage, read_image
 from plato2.images.media import Description
 from plato2.library.duplicates.fingerprint import fingerprints
 from plato2.library.entry import MAX_FIELD_CHARACTERS, storable
-from plato2.library.indexing.vision_model import Undescribed, VisionModel
 from plato2.library.models import Models, remembered
 from plato2.library.store import Kind, Record, Store, Todo, pages
 from plato2.library.word_matching import for_encoder
@@ -143,22 +142,3 @@ def embed(store: Store, models: Models, rows: Sequence[int] | np.ndarray) -> Non
 def _check_models(store: Store, models: Models) -> None:
     if (now := remembered(store)).changes_from(models.chosen) or now.read_all != models.chosen.read_all:
         raise UserError(f"{store.path}: another `plato2 index` has changed its models meanwhile; run this again")
-
-
-def describe(store: Store, models: Models, vision: VisionModel) -> None:
-    """Ask for a description of each image that has none. Answers may cost money, so each is saved at once."""
-    for row in track(store.undescribed_rows().tolist(), "Describing"):
-        record = store.record(row)
-        if record["description"] or "description" in record.given or record.missing or record.removed:
-            continue  # a person has cleared it, or it has changed meanwhile
-        copies = (copy.found.get("description") for copy in store.records_with_content(record.hash))
-        try:
-            text = next(filter(None, copies), None) or vision.describe(picture(store.file(record.path)))
-        except (BrokenImage, Undescribed) as error:
-            log.warning("%s: not described (%s)", store.file(record.path), getattr(error, "reason", error))
-            continue
-        with store.transaction():
-            current = store.record(row)
-            current.found["description"] = text
-            store.save(current)
-        embed(store, models, [row])

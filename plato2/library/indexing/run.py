@@ -7,6 +7,7 @@ from pathlib import Path
 from plato2.errors import UserError
 from plato2.library.entry import Filter, tidy
 from plato2.library.indexing import analysis
+from plato2.library.indexing.describing import describe_all
 from plato2.library.indexing.scanning import scan, stamp_of
 from plato2.library.indexing.sources import UnpackedPacks
 from plato2.library.indexing.vision_model import VisionModel
@@ -44,6 +45,7 @@ class IndexJob(ModelOptions):
     table: str | Path | None = None
     collection: str | None = None
     vision: VisionModel | None = None
+    force_table: bool = False  # its cells replace later corrections too
     notes: list[Note] = field(default_factory=list, init=False, repr=False)  # the table's rows
 
     def __post_init__(self) -> None:
@@ -69,10 +71,10 @@ def update(store: Store, models: Models, job: IndexJob) -> Summary:
             import_notes(store, read_notes(posts), posts, folder)
             store.set(f"read {store.name(posts)}", state)
     if job.table:
-        import_notes(store, iter(job.notes), Path(job.table), folder)
+        import_notes(store, iter(job.notes), Path(job.table), folder, job.force_table)
     processed = analysis.complete(store, models)
     if job.vision:
-        analysis.describe(store, models, job.vision)
+        describe_all(store, models, job.vision)
 
     broken, packs = store.faults(), UnpackedPacks(store)
     for path, fault in broken:

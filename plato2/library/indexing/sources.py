@@ -3,11 +3,12 @@
 A pack's stickers are unpacked into a hidden folder among the library's uploads.
 """
 
-import hashlib
 import logging
+import os
 import shutil
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,38 +21,67 @@ from plato2.library.store import Store
 from plato2.packs.archives import kind_of
 from plato2.packs.notes import PackNotes
 from plato2.packs.unpacking import Sticker, is_pack_file, stickers_in, unpack_pack
-from plato2.storage.files import atomic, read_json, write_json
+from plato2.storage.cache import key_of
+from plato2.storage.files import atomic, content_hash, delete_abandoned, read_json, write_json
 
+log = logging.getLogger(__name__)
+
+_PACKS = ".packs"
 _FILES = "files"
 _SOURCE = "source.json"  # beside the files: the pack's path as the library stores it, its stamp, and what was left out
+
+
+def packs_of(home: Path, uploads: Path) -> dict[Path, tuple[Path, int]]:
+    """Each folder of unpacked files, with its pack and that pack's size. `home` is the library's own folder."""
+    sources = {folder: _source_of(folder) for folder in (uploads / _PACKS).glob("[!.]*")}
+    return {folder / _FILES: (home / one["pack"], one["stamp"][0]) for folder, one in sources.items() if one}
 
 
 class UnpackedPacks:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.folder = store.uploads / ".packs"
+        self.folder = store.uploads / _PACKS
 
-    def unpack(self, pack: Path, skipped: Counter[str]) -> Path:
-        """The folder with the pack's files. They are written again only if the pack has changed."""
-        name, stamp = self._store.name(pack), [pack.stat().st_size, pack.stat().st_mtime_ns]
+    def unpack(self, pack: Path, skipped: Counter[str], unzipped: Sequence[Path] = ()) -> Path:
+        """The folder with the pack's files, less those among `unzipped`. They are written again only after a change."""
+        name = self._store.name(pack)
         if printable(name) != name:
             raise UserError(f"{printable(pack)}: its name is not UTF-8; rename it")
-        folder = self.folder / hashlib.sha256(name.encode()).hexdigest()[:16]
+        stamp: list[object] = [pack.stat().st_size, pack.stat().st_mtime_ns]
+        if unzipped:
+            stamp.append(key_of(ascii([(file.name, file.stat().st_size) for file in unzipped]).encode()))
+        folder = self.folder / key_of(name.encode())[:16]
         self.folder.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.folder / ".lock"):  # every worker scans
+        with FileLock(self.folder / ".lock"):
             if (source := _source_of(folder)).get("stamp") != stamp or not (folder / _FILES).is_dir():
+                delete_abandoned(self.folder, idle_seconds=0)
                 with atomic(folder) as scratch:
                     source = {"pack": name, "stamp": stamp, "skipped": unpack_pack(pack, str(pack), scratch / _FILES)}
                     write_json(scratch / _SOURCE, source)
+                    self._delete_other_copies(pack, scratch / _FILES, unzipped)
                     shutil.rmtree(folder, ignore_errors=True)
         skipped.update(source["skipped"])
         return folder / _FILES
 
+    def _delete_other_copies(self, pack: Path, folder: Path, unzipped: Sequence[Path]) -> None:
+        """Each sticker keeps one file, so that its entry moves there and is not doubled."""
+        fresh = _hashes(_images_in(folder))
+        for earlier, (place, size) in packs_of(self._store.path.parent, self._store.uploads).items():
+            has_moved_here = size == pack.stat().st_size and not is_pack_file(place)
+            if has_moved_here and set(_hashes(_images_in(earlier)).values()) <= set(fresh.values()):
+                shutil.rmtree(earlier.parent, ignore_errors=True)
+        if unzipped:
+            beside, loose = self._store.name(pack.with_suffix("")) + "/", set(_hashes(unzipped).values())
+            for file, digest in fresh.items():  # one that was deleted from the unzipped folder stays away
+                if digest in loose or any(
+                    one.path.startswith(beside) for one in self._store.records_with_content(digest)
+                ):
+                    file.unlink()
+
     def taken_from(self, place: Path) -> dict[Path, Path]:
         """Each folder whose pack is, or was, at or under `place`, with that pack."""
-        sources = {folder: _source_of(folder) for folder in self.folder.glob("[!.]*")}
-        packs = {folder: self._store.path.parent / source["pack"] for folder, source in sources.items() if source}
-        return {folder / _FILES: pack for folder, pack in packs.items() if pack.is_relative_to(place)}
+        packs = packs_of(self._store.path.parent, self._store.uploads)
+        return {folder: pack for folder, (pack, _) in packs.items() if pack.is_relative_to(place)}
 
     def name_of(self, file: str) -> str:
         """A file as its owner knows it, for messages: a pack's sticker goes by the pack's path and its place there."""
@@ -69,7 +99,12 @@ def _source_of(folder: Path) -> dict[str, Any]:
         return {}
 
 
-log = logging.getLogger(__name__)
+def _images_in(folder: Path) -> list[Path]:
+    return [file for file in walk(folder) if is_image(file) and file.is_file()] if folder.is_dir() else []
+
+
+def _hashes(files: Iterable[Path]) -> dict[Path, str]:
+    return {file: content_hash(file) for file in files if os.access(file, os.R_OK)}
 
 
 class FolderSource:
@@ -90,16 +125,13 @@ class FolderSource:
                 raise UserError(f"{self._top}: holds no images")
             yield from stickers
             return
-        self._delete_copies_of_gone_packs()  # first, so that their stickers count as moved if they turn up elsewhere
+        self._update_earlier_packs()  # first, so that their stickers count as moved if they turn up elsewhere
         packs: list[Path] = []
         depth = len(self._top.parts)
         for sticker in stickers_in(self._top, self.skipped, packs):
             subfolders = sticker.file.parts[depth:-1]
             yield sticker._replace(collection=sticker.collection or "".join(subfolders[:1]))
         for pack in packs:
-            if _is_unpacked_beside(pack):
-                self.skipped["pack with a folder of its name"] += 1
-                continue
             try:
                 yield from self._stickers_of(pack)
             except UserError as error:
@@ -116,20 +148,18 @@ class FolderSource:
         return any(map(is_system_folder, file.relative_to(self._top).parts)) or not self._notes[file].is_sticker
 
     def _stickers_of(self, pack: Path) -> list[Sticker]:
-        folder = self._unpacked.unpack(pack, self.skipped)
+        folder = self._unpacked.unpack(pack, self.skipped, self._unzipped(pack))
         stickers = stickers_in(folder, self.skipped)
         return [sticker._replace(collection=sticker.collection or pack.stem) for sticker in stickers]
 
-    def _delete_copies_of_gone_packs(self) -> None:
-        gone = [
-            folder
-            for folder, pack in self._earlier_packs.items()
-            if not is_pack_file(pack) or _is_unpacked_beside(pack)
-        ]
-        if gone and any(is_image(file) or is_pack_file(file) for file in walk(self._top)):  # else a drive is unplugged
-            for folder in gone:
+    def _unzipped(self, pack: Path) -> list[Path]:
+        """The images in a folder of the pack's name, if this run indexes them."""
+        return [] if pack == self._top else _images_in(pack.with_suffix(""))
+
+    def _update_earlier_packs(self) -> None:
+        for folder, pack in self._earlier_packs.items():
+            if is_pack_file(pack):
+                with suppress(UserError):  # it is reported in its turn
+                    self._unpacked.unpack(pack, Counter(), self._unzipped(pack))
+            elif any(is_image(file) or is_pack_file(file) for file in walk(self._top)):  # else a drive is unplugged
                 shutil.rmtree(folder.parent, ignore_errors=True)
-
-
-def _is_unpacked_beside(pack: Path) -> bool:
-    return pack.with_suffix("").is_dir()

@@ -1,14 +1,17 @@
 """Opening a library's file, and putting SQLite's failures into words."""
 
+import json
 import logging
 import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from plato2.errors import UserError
 from plato2.library import word_matching
 from plato2.library.store.schema import APPLICATION, FORMAT, migrate, stored_format
+from plato2.storage.files import atomic, delete_abandoned
 
 log = logging.getLogger(__name__)
 
@@ -45,9 +48,8 @@ def connect(path: Path, create: bool = False, to_write: bool = False) -> tuple[s
             if stored < FORMAT:
                 try:
                     set_patience(db, PATIENCE_SECONDS if to_write else _MIGRATION_PATIENCE_SECONDS)
-                    migrate(db, str(path.parent))
-                    log.info("%s: upgraded to format %d", path, FORMAT)
-                except sqlite3.OperationalError as error:
+                    _upgrade(db, path)
+                except (sqlite3.OperationalError, OSError) as error:
                     if to_write:
                         raise
                     log.info("%s: stays in format %d (%s); reading an upgraded temporary copy", path, stored, error)
@@ -56,6 +58,37 @@ def connect(path: Path, create: bool = False, to_write: bool = False) -> tuple[s
                     set_patience(db, PATIENCE_SECONDS)
         on_failure.pop_all()
         return db, False
+
+
+def _upgrade(db: sqlite3.Connection, path: Path) -> None:
+    with db:
+        db.execute("BEGIN IMMEDIATE")  # no other program writes between the copy and the upgrade
+        if (stored := stored_format(db)) == FORMAT:  # another program came first
+            return
+        db.execute(f"PRAGMA user_version = {stored}")  # a file that cannot be written needs no copy
+        kept = path.with_name(f"{path.name}.format-{stored}")
+        delete_abandoned(path.parent, kept.suffix)
+        with atomic(kept) as scratch:
+            copy_file(path, scratch)
+        migrate(db, str(path.parent))
+    log.info("%s: upgraded to format %d; %s is a copy of it as it was", path, FORMAT, kept)
+
+
+def copy_file(path: Path, to: Path) -> None:
+    """A library's file as its last commit left it, for no more readers than it has itself."""
+    to.touch(mode=path.stat().st_mode & 0o666 | 0o600)
+    with closing(_open(str(path))) as source, closing(_open(str(to))) as copy:
+        source.backup(copy)
+
+
+def peek(path: Path, setting: str, files: bool = False) -> tuple[Any, list[sqlite3.Row]]:
+    """A setting and, with `files`, the entries' paths and hashes, from a library of any format, not upgrading it."""
+    with suppress(sqlite3.DatabaseError, ValueError), closing(_open(str(path))) as db:
+        [value] = db.execute("SELECT value FROM settings WHERE name = ?", [setting]).fetchone() or ["null"]
+        return json.loads(value), db.execute(
+            "SELECT path, hash FROM entries WHERE NOT missing AND ?", [files]
+        ).fetchall()
+    return None, []
 
 
 def _open(name: str) -> sqlite3.Connection:
@@ -87,7 +120,7 @@ def explaining(path: Path, db: sqlite3.Connection | None = None) -> Iterator[Non
     except (sqlite3.DatabaseError, LookupError, ValueError, TypeError, AttributeError) as error:
         signs = _CURES.items() if isinstance(error, sqlite3.DatabaseError) else ()
         cure = next((cure for sign, cure in signs if sign in str(error)), None)
-        if cure == _RESTORE or (db and not cure and _is_damaged(db)):
+        if cure == _RESTORE or (db and not cure and is_damaged(db)):
             raise UserError(f"{path}: the library's file is damaged; {_RESTORE}") from None
         if cure:
             raise UserError(f"{path}: {error}; {cure}") from None
@@ -96,11 +129,11 @@ def explaining(path: Path, db: sqlite3.Connection | None = None) -> Iterator[Non
 
 def warn_if_damaged(path: Path, db: sqlite3.Connection) -> None:
     """Some damage only hides entries, and fails no query. A large file would take too long to examine."""
-    if path.stat().st_size <= _EXAMINED_BYTES and _is_damaged(db):
+    if path.stat().st_size <= _EXAMINED_BYTES and is_damaged(db):
         log.warning("%s: the library's file is damaged, so entries may be missing; %s", path, _RESTORE)
 
 
-def _is_damaged(db: sqlite3.Connection) -> bool:
+def is_damaged(db: sqlite3.Connection) -> bool:
     """Reads the whole file. SQLite checks its own structure, but not what the cells hold, nor the full-text index."""
     try:
         if db.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok":

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from os.path import join, normpath
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,15 @@ from typing import Any
 import numpy as np
 
 from plato2.errors import UserError
-from plato2.library.store.connecting import PATIENCE_SECONDS, connect, explaining, set_patience, warn_if_damaged
+from plato2.library.store.connecting import (
+    PATIENCE_SECONDS,
+    connect,
+    copy_file,
+    explaining,
+    is_damaged,
+    set_patience,
+    warn_if_damaged,
+)
 
 _TRY_SECONDS, _PAUSE_SECONDS = 0.01, 0.04
 _COMMITS_KEPT = 10_000
@@ -45,6 +53,25 @@ class Database:
         with self._lock:
             self._closed = True
             self._db.close()
+
+    def is_damaged(self) -> bool:
+        with self._locked():
+            return is_damaged(self._db)
+
+    def copy_to(self, file: Path, uploads: Path) -> None:
+        """The copy looks for its uploads in `uploads`, which is beside it, and for other images where they are now."""
+        query = "SELECT path FROM entries WHERE shown AND path NOT LIKE '/%' AND path NOT LIKE '%.uploads/%' LIMIT 1"
+        sample = self.value(query)
+        home = self._folder if sample and Path(self._folder, sample).exists() else self._home
+        with explaining(file):
+            copy_file(self.path, file)
+            with closing(sqlite3.connect(file)) as copy, copy:
+                copy.execute("UPDATE settings SET value = ? WHERE name = 'home'", [json.dumps(home)])
+                copy.execute("DELETE FROM settings WHERE name = 'served folder'")
+                copy.execute(
+                    "UPDATE entries SET path = ?2 || substr(path, length(?1) + 1) WHERE instr(path, ?1) = 1",
+                    [f"{self.uploads.name}/", f"{uploads.name}/"],
+                )
 
     # Following the file
 
@@ -178,6 +205,9 @@ class Database:
 
     def file(self, name: str) -> str:
         beside = normpath(join(self._folder, name))  # noqa: PTH118 - pathlib would take half of a small search's time
+        first, _, rest = name.partition("/")
+        if first.endswith(".uploads") and first != self.uploads.name and (self.uploads / rest).exists():
+            return str(self.uploads / rest)  # the library was renamed with its uploads, as when a backup is restored
         if self._home != self._folder and not Path(beside).exists() and Path(self._home, name).exists():
             return str(Path(self._home, name))  # the library has moved without its images
         return beside

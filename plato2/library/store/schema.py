@@ -76,7 +76,8 @@ def stored_format(db: sqlite3.Connection) -> int:
 def migrate(db: sqlite3.Connection, home: str) -> None:
     """In one transaction. An empty file becomes an empty library, made in the folder `home`."""
     with db:
-        db.execute("BEGIN IMMEDIATE")  # before the format is read, as another program may have come first
+        if not db.in_transaction:
+            db.execute("BEGIN IMMEDIATE")  # before the format is read, as another program may have come first
         if not db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
             _run(db, FORMAT_1)
             db.execute("INSERT INTO settings VALUES ('home', ?)", [json.dumps(home)])

@@ -121,11 +121,10 @@ class Store(EntryQueries, SearchQueries):
                 values = after["row"], name, after["revision"], _checksum(former)
                 self.sql("INSERT INTO former_values VALUES (?, ?, ?, ?)", *values)
 
-    def held_before(self, row: int | None, name: str, value: str, revision: int | None) -> bool:
-        """Whether a field has changed since it held `value`: at that revision or, with none, at any time."""
-        query = "SELECT checksum FROM former_values WHERE row = ? AND field = ? AND until > ? ORDER BY until LIMIT ?"
-        former = self.sql(query, row, name, revision or 0, -1 if revision is None else 1)
-        return _checksum(value) in (checksum for (checksum,) in former)
+    def held_before(self, row: int | None, name: str, value: str, revision: int) -> bool:
+        """Whether a field held `value` at that revision or later, and was then changed."""
+        query = "SELECT 1 FROM former_values WHERE row = ? AND field = ? AND until > ? AND checksum = ?"
+        return bool(self.sql(query, row, name, revision, _checksum(value)))
 
     # Work that is still to do
 
@@ -138,8 +137,10 @@ class Store(EntryQueries, SearchQueries):
         """Those of `rows` whose wording has changed since it was encoded."""
         return self._records(f"{among(rows)} AND shown AND todo & ?", int(Todo.MEANING))
 
-    def undescribed_rows(self) -> np.ndarray:
-        return self.numbers("SELECT row FROM entries WHERE shown AND description = '' ORDER BY row")
+    def undescribed_rows(self, after_revision: int = 0) -> list[int]:
+        """The oldest first."""
+        query = "SELECT row FROM entries WHERE revision > ? AND shown AND described = '{}'"
+        return sorted(self.numbers(query, after_revision).tolist())
 
     def rows_without_media(self) -> np.ndarray:
         """The entries that were indexed in format 1, and not looked at since."""
@@ -149,6 +150,13 @@ class Store(EntryQueries, SearchQueries):
         """Mark work to be done again, for every entry or for those that OCR passed over."""
         unread = """ WHERE found NOT LIKE '%"text":%'""" if unread_only else ""
         self.sql(f"UPDATE entries SET todo = todo | ?{unread}", int(todo))
+
+    def stored_vectors(self, table: str, rows: Rows) -> dict[int, bytes]:
+        """Unparsed, as they may be damaged."""
+        return dict(map(tuple, self.sql(f"SELECT row, CAST(vector AS BLOB) FROM {table} WHERE {among(rows)}")))
+
+    def usual_vector_bytes(self, table: str) -> int:
+        return self.value(f"SELECT length(vector) FROM {table} GROUP BY 1 ORDER BY count(*) DESC, 1 DESC LIMIT 1") or 0
 
     def faults(self) -> list[sqlite3.Row]:
         """The path and the fault of each file that cannot be decoded."""

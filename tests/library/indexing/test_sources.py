@@ -162,3 +162,29 @@ def test_an_image_1100_levels_down_is_found(library, tmp_path):
         (levels[-1] / "deep.png").unlink()
         for level in reversed(levels):
             level.rmdir()
+
+
+@pytest.mark.parametrize("beside", [{}, {"other.png": draw(0)}, {"happy.png": draw("happy")}])
+@pytest.mark.parametrize("indexed_before", [False, True])
+def test_a_folder_of_a_packs_name_hides_and_doubles_none_of_its_stickers(library, tmp_path, beside, indexed_before):
+    folder = write_files(tmp_path / "packs", {"a.zip": zipped(pack(happy="😺", sad="😿"))})
+    ids = {entry.id for entry in library.entries()} if indexed_before and library.index(folder) else set()
+    (folder / "a").mkdir()
+    write_files(folder / "a", beside)
+    library.index(folder)
+    assert [name for name, *_ in held(library)] == sorted({"happy.png", "sad.png", *beside})
+    assert ids <= set(library.ids()) and all(Path(entry.image).is_file() for entry in library.entries())
+
+
+def test_a_sticker_that_is_deleted_from_an_unzipped_pack_does_not_return_from_the_pack(library, tmp_path):
+    folder = write_files(tmp_path / "packs", {"a.zip": zipped(stickers := pack(happy="😺", sad="😿"))})
+    library.index(write_files(folder / "a", stickers).parent)
+    (folder / "a/1/sad.png").unlink()
+    assert [library.index(folder).total for _ in range(2)] == [1, 1]
+
+
+def test_a_pack_that_is_added_again_leaves_its_removed_sticker_removed(library, tmp_path):
+    folder = write_files(tmp_path / "packs", dict.fromkeys(["a.zip", "b.zip"], zipped(pack(happy="😺"))))
+    library.index(folder / "a.zip")
+    library.remove(library.ids()[0])
+    assert library.index(folder / "b.zip").total == 0
