@@ -14,6 +14,7 @@ from plato2.library.indexing.vision_model import VisionModel
 from plato2.library.models import Chosen, ModelOptions, Models, adopt, remembered
 from plato2.library.store import Store
 from plato2.library.tables import POSTS, Note, import_notes, read_notes
+from plato2.packs.archives import check_encoding
 from plato2.packs.unpacking import is_pack_file
 
 log = logging.getLogger(__name__)
@@ -46,6 +47,7 @@ class IndexJob(ModelOptions):
     collection: str | None = None
     vision: VisionModel | None = None
     force_table: bool = False  # its cells replace later corrections too
+    zip_encoding: str | None = None
     notes: list[Note] = field(default_factory=list, init=False, repr=False)  # the table's rows
 
     def __post_init__(self) -> None:
@@ -53,6 +55,8 @@ class IndexJob(ModelOptions):
             raise UserError(f"{self.folder}: no such folder; is its drive plugged in?")
         if not (self.folder.is_dir() or is_pack_file(self.folder)):
             raise UserError(f"{self.folder}: not a folder or a pack (.zip, .wastickers); give the folder that it is in")
+        if self.zip_encoding:
+            check_encoding(self.zip_encoding)
         self.notes.extend(read_notes(Path(self.table)) if self.table else ())
 
 
@@ -64,7 +68,7 @@ def update(store: Store, models: Models, job: IndexJob) -> Summary:
     if (changed := adopt(store, models.chosen)) and store.revision:
         log.info("Another %s: computing again what depends on it", " and ".join(changed).replace("_", " "))
     _offer_sight(store, before, models.chosen)
-    counts = scan(store, folder, job.collection and tidy("collection", job.collection))
+    counts = scan(store, folder, job.collection and tidy("collection", job.collection), job.zip_encoding)
     if (posts := folder / POSTS).is_file():
         state = [stamp_of(posts), store.last_row]
         if store.setting(f"read {store.name(posts)}") != state or counts["moved"]:

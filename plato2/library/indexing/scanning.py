@@ -27,7 +27,7 @@ _BATCH = 256
 _TWINS = 64
 
 
-def scan(store: Store, folder: Path, collection: str | None = None) -> Counter[str]:
+def scan(store: Store, folder: Path, collection: str | None, zip_encoding: str | None) -> Counter[str]:
     """Counts the files that were `added`, `changed`, `moved`, `gone`, `unchanged`, `unreadable` or `skipped`.
 
     `folder` may also be one pack.
@@ -35,7 +35,7 @@ def scan(store: Store, folder: Path, collection: str | None = None) -> Counter[s
     if printable(store.name(folder)) != store.name(folder):
         raise UserError(f"{printable(folder)}: its name is not UTF-8; rename it")
     counts: Counter[str] = Counter()
-    source = FolderSource(store, folder)
+    source = FolderSource(store, folder, zip_encoding)
     # Rows past this one are added during the scan, perhaps by another program, and cannot count as gone.
     seen = bytearray(1 + (store.last_row or 0))
     files = _unknown(store, source.stickers(), collection, seen, counts)
@@ -175,5 +175,7 @@ def _found(store: Store, sticker: Sticker) -> dict[str, str]:
     """The title, the collection and the tags that follow from where a file lies."""
     if sticker.file.parent == store.uploads:
         return {}
-    found = {"title": usable_title(sticker.file.name), "collection": storable(sticker.collection)}
+    found = {"collection": storable(sticker.collection)}
+    if not sticker.unnamed:  # or else it keeps any title that it had
+        found["title"] = usable_title(sticker.file.name)
     return found | ({"tags": tidy("tags", sticker.tags)} if sticker.tags else {})

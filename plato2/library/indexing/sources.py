@@ -20,7 +20,7 @@ from plato2.images.folders import is_system_folder, printable, walk
 from plato2.library.store import Store
 from plato2.packs.archives import kind_of
 from plato2.packs.notes import PackNotes
-from plato2.packs.unpacking import Sticker, is_pack_file, stickers_in, unpack_pack
+from plato2.packs.unpacking import Sticker, is_pack_file, stickers_in, unknown_encoding, unpack_pack
 from plato2.storage.cache import key_of
 from plato2.storage.files import atomic, content_hash, delete_abandoned, read_json, write_json
 
@@ -38,11 +38,13 @@ def packs_of(home: Path, uploads: Path) -> dict[Path, tuple[Path, int]]:
 
 
 class UnpackedPacks:
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    """`encoding` is that of the names in zips that do not state theirs. Each pack remembers the last one given."""
+
+    def __init__(self, store: Store, encoding: str | None = None) -> None:
+        self._store, self._encoding = store, encoding
         self.folder = store.uploads / _PACKS
 
-    def unpack(self, pack: Path, skipped: Counter[str], unzipped: Sequence[Path] = ()) -> Path:
+    def unpack(self, pack: Path, skipped: Counter[str], unzipped: Sequence[Path]) -> Path:
         """The folder with the pack's files, less those among `unzipped`. They are written again only after a change."""
         name = self._store.name(pack)
         if printable(name) != name:
@@ -53,10 +55,13 @@ class UnpackedPacks:
         folder = self.folder / key_of(name.encode())[:16]
         self.folder.mkdir(parents=True, exist_ok=True)
         with FileLock(self.folder / ".lock"):
-            if (source := _source_of(folder)).get("stamp") != stamp or not (folder / _FILES).is_dir():
+            source = _source_of(folder)
+            encoding = self._encoding or source.get("encoding")
+            if (source.get("stamp"), source.get("encoding")) != (stamp, encoding) or not (folder / _FILES).is_dir():
                 delete_abandoned(self.folder, idle_seconds=0)
                 with atomic(folder) as scratch:
-                    source = {"pack": name, "stamp": stamp, "skipped": unpack_pack(pack, str(pack), scratch / _FILES)}
+                    left_out = unpack_pack(pack, str(pack), scratch / _FILES, encoding)
+                    source = {"pack": name, "stamp": stamp, "encoding": encoding, "skipped": left_out}
                     write_json(scratch / _SOURCE, source)
                     self._delete_other_copies(pack, scratch / _FILES, unzipped)
                     shutil.rmtree(folder, ignore_errors=True)
@@ -110,9 +115,9 @@ def _hashes(files: Iterable[Path]) -> dict[Path, str]:
 class FolderSource:
     """`top` is a folder, or one pack."""
 
-    def __init__(self, store: Store, top: Path) -> None:
+    def __init__(self, store: Store, top: Path, zip_encoding: str | None = None) -> None:
         self._top = top
-        self._unpacked = UnpackedPacks(store)
+        self._unpacked = UnpackedPacks(store, zip_encoding)
         self._earlier_packs = self._unpacked.taken_from(top)
         self._notes = PackNotes(top)
         self.places = [top, *self._earlier_packs]  # where the entries of earlier runs lie
@@ -149,7 +154,9 @@ class FolderSource:
 
     def _stickers_of(self, pack: Path) -> list[Sticker]:
         folder = self._unpacked.unpack(pack, self.skipped, self._unzipped(pack))
-        stickers = stickers_in(folder, self.skipped)
+        stickers = list(stickers_in(folder, self.skipped))
+        if any(sticker.unnamed for sticker in stickers):
+            log.warning("%s", unknown_encoding(pack))
         return [sticker._replace(collection=sticker.collection or pack.stem) for sticker in stickers]
 
     def _unzipped(self, pack: Path) -> list[Path]:

@@ -188,3 +188,13 @@ def test_a_pack_that_is_added_again_leaves_its_removed_sticker_removed(library, 
     library.index(folder / "a.zip")
     library.remove(library.ids()[0])
     assert library.index(folder / "b.zip").total == 0
+
+
+def test_names_in_an_unknown_encoding_give_no_titles_until_it_is_named(library, tmp_path, cli):
+    name = "謝謝你".encode("big5")
+    (tmp_path / "a.zip").write_bytes(zipped({"xxxxxx.png": draw(0)}).replace(b"xxxxxx", name))
+    seen = []
+    for options in ([], ["--zip-encoding", "big5"], []):
+        warned = "--zip-encoding" in cli("index", tmp_path / "a.zip", library.path, *options).err
+        seen.append((warned, [entry.title for entry in library.entries()]))
+    assert seen == [(True, [""]), (False, ["謝謝你"]), (False, ["謝謝你"])]
