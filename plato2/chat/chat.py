@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any, overload
 
 from typing_extensions import Unpack
 
+from plato2.chat.chats import Chats
 from plato2.chat.chooser import Chooser
 from plato2.chat.decide import RateKeeper
-from plato2.chat.gist import MAX_CHARACTERS, said_lately
-from plato2.chat.learning.learnt import Learnt
-from plato2.chat.learning.recording import Rated, Rating, Recorder, history
+from plato2.chat.gist import said_lately
+from plato2.chat.learning.recording import Rated, Recorder
 from plato2.chat.offer import Offer
-from plato2.chat.options import Options, SuggestOptions, checked_rate
+from plato2.chat.options import Options, SuggestOptions, checked_chat, checked_intent, checked_rate
 from plato2.chat.rerank import Reranker
+from plato2.dialogue.messages import SENDER
 from plato2.dialogue.turn import Turn, as_batch
 from plato2.errors import UserError
-from plato2.library import Entry, Hit, Library
-from plato2.library.entry import storable
+from plato2.library import Entry, Hit, Library, UnknownEntry
 from plato2.memes.meme import Meme
 
 if TYPE_CHECKING:
@@ -29,7 +29,8 @@ if TYPE_CHECKING:
 
 SEND_RATE = 0.3
 SHORTLIST = 400
-RECORDED_TURNS = 8  # of the conversation that comes with feedback
+
+_UNTEACHABLE = ("the conversation is serious", "the conversation is businesslike", "the send rate is 0")
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class Response:
     emotion: str | None = None
     reply: str | None = None
     serious: bool = False  # the talk seemed to be of grief, danger or distress
+    teachable: bool = False  # a rating could change what is sent on this turn
 
     @property
     def meme(self) -> Entry | None:
@@ -48,7 +50,7 @@ class Response:
 
 
 class Chat:
-    """It remembers no conversation: each call brings the turns so far. Threads may share one."""
+    """Each call brings the turns so far, and may name the `chat` that they are from. Threads may share one."""
 
     def __init__(
         self,
@@ -65,6 +67,7 @@ class Chat:
             raise UserError(f"the shortlist is {shortlist}, and must be at least 1")
         self.library, self.ranker, self.responder, self.emotion = library, ranker, responder, emotion
         self.send_rate, self._shortlist = checked_rate(send_rate), shortlist
+        self.chats = Chats(library, self._recorder)
         self._rates = RateKeeper()
         self._lock = threading.Lock()
         self._chooser: Chooser | None = None
@@ -84,6 +87,7 @@ class Chat:
         """From a library and model folders."""
         opened = library if isinstance(library, Library) else Library.load(library)
         chat = cls(opened, send_rate=send_rate, shortlist=shortlist)
+        chat.chats.expire()
         if ranker:
             from plato2.ranker import MemeRanker
 
@@ -110,7 +114,7 @@ class Chat:
             return self.suggest(turns, **options)
         batch, single = as_batch(turns)
         responses = [
-            replace(self._suggest([*before, Turn(_next_speaker(before), reply)], self._settled(options)), reply=reply)
+            replace(self._suggest(_with_reply(before, reply), options), reply=reply)
             for before, reply in zip(batch, self.responder.reply(batch), strict=True)
         ]
         return responses[0] if single else responses
@@ -124,23 +128,41 @@ class Chat:
     def suggest(self, turns: Any, **options: Unpack[SuggestOptions]) -> Response | list[Response]:
         """A meme to go with the last turn. Never one of `exclude` or of the recent turns, nor a near-duplicate."""
         if _intent_alone(turns, options):
-            return self._suggest([], self._settled(options))
+            return self._suggest([], options)
         batch, single = as_batch(turns)
-        responses = [self._suggest(conversation, self._settled(options)) for conversation in batch]
+        responses = [self._suggest(conversation, options) for conversation in batch]
         return responses[0] if single else responses
 
-    def feedback(self, turns: Sequence[Turn], meme: Meme | str, rating: int = 1) -> None:
-        """Record that a meme of the library, or its id, suited the last turn (1) or did not (-1)."""
-        if isinstance(rating, bool) or rating not in (1, -1):
-            raise UserError(f"the rating is {rating}; give 1 if the meme suited the turn, or -1 if it did not")
-        if not as_batch(turns)[1]:
+    def feedback(
+        self,
+        turns: Sequence[Turn],
+        meme: Meme | str,
+        rating: int = 1,
+        *,
+        chat: str | int | None = None,
+        intent: str | None = None,
+    ) -> None:
+        """Record that a meme of the library, or its id, suited the last turn or the intent (1), or did not (-1).
+
+        It takes the place of an opposite rating for the same turns, and 0 withdraws the last. What a `chat` teaches
+        applies there alone. With none it is the owner's, and applies everywhere.
+        """
+        if isinstance(rating, bool) or rating not in (1, 0, -1):
+            raise UserError(f"the rating is {rating}; give 1 if the meme suited the turn, -1 if not, or 0 to withdraw")
+        if not (intent := checked_intent(intent)) and not as_batch(turns)[1]:
             raise UserError('feedback is about one conversation, such as [Turn("A", "hello")]')
-        chooser, _ = self._current()
-        row = chooser.view.row(meme.id if isinstance(meme, Meme) else str(meme))
-        recent = history(turns, len(turns) - 1)[-RECORDED_TURNS:]
-        if not said_lately(recent):
+        recorder, view, id = self._recorder(), self.library.chat_view(), checked_chat(chat)
+        entry = self.library.get(meme.id if isinstance(meme, Meme) else str(meme))
+        if id and not entry.approved and entry.chat != id:
+            raise UnknownEntry(f'this chat has no meme "{entry.id}"')
+        rated = Rated.by_caller(turns, intent, view.row(entry.id), int(rating))
+        if not said_lately(rated.turns):
             raise UserError("the conversation has no text; give the message that the meme went with, or answered")
-        Recorder(chooser.view, chooser.reader).record([Rated(recent, [Rating(len(recent) - 1, row, int(rating))])])
+        recorder.rate(rated, id)
+
+    def _recorder(self) -> Recorder:
+        chooser, _ = self._current()
+        return Recorder(chooser.view, chooser.reader)
 
     def _current(self) -> tuple[Chooser, Reranker | None]:
         view = self.library.chat_view()
@@ -151,31 +173,36 @@ class Chat:
                 self._reranker = Reranker(view, self.ranker, self._shortlist) if self.ranker else None
             return self._chooser, self._reranker
 
-    def _settled(self, asked: SuggestOptions) -> Options:
-        given: dict[str, Any] = {name: value for name, value in asked.items() if value is not None}
-        given["intent"] = storable(given.get("intent", "")[:MAX_CHARACTERS]).strip()
-        if isinstance(given.get("exclude"), str):
-            given["exclude"] = [given["exclude"]]
-        return replace(Options(self.send_rate), **given)
-
-    def _suggest(self, turns: Sequence[Turn], options: Options) -> Response:
+    def _suggest(self, turns: Sequence[Turn], asked: SuggestOptions) -> Response:
+        settings = self.chats.settings(asked.get("chat"))
+        options = Options.of(asked, settings, self.send_rate)
+        if settings.off:
+            return Response(False, "the chat is switched off", [])
         if not (options.intent or said_lately(turns)):
             return Response(False, "the conversation has no text", [])
+        options = replace(options, exclude=options.exclude + self.chats.just_sent(options.chat))
         chooser, reranker = self._current()
         offer = Offer.of(chooser.view, turns, options)
-        learnt = Learnt(chooser.view.feedback, chooser.view.encoder_identity, len(offer.allowed))
-        results, reason, serious = chooser.choose(turns, options, offer, learnt, reranker)
+        learnt = Recorder(chooser.view, chooser.reader).learnt(options.chat, len(offer.allowed))
+        choice = chooser.choose(turns, options, offer, learnt, reranker)
+        results, reason = choice.results, choice.reason
+        if options.chat:
+            self.chats.note(options.chat, turns, options.intent, None if reason else results[0].meme)
         emotion = None
         if self.emotion and turns and results:
             last = turns[-1] if reason else replace(turns[-1], meme=results[0].meme)
             emotion = self.emotion.classify([*turns[:-1], last], top_k=1)[0].name
-        return Response(reason is None, reason, results, emotion, serious=serious)
+        teachable = bool(results) and reason not in _UNTEACHABLE
+        return Response(reason is None, reason, results, emotion, serious=choice.serious, teachable=teachable)
 
 
 def _intent_alone(turns: Any, options: SuggestOptions) -> bool:
     return len(turns) == 0 and bool(options.get("intent"))
 
 
-def _next_speaker(turns: Sequence[Turn]) -> str:
-    last = turns[-1].speaker
-    return next((turn.speaker for turn in reversed(turns) if turn.speaker != last), f"not {last}")
+def _with_reply(turns: Sequence[Turn], reply: str) -> list[Turn]:
+    """The reply is the sender's. Where two others have spoken so far, it continues the part of the earlier one."""
+    speakers, last = {turn.speaker for turn in turns}, turns[-1].speaker
+    if len(speakers) == 2 and SENDER not in speakers:
+        turns = [turn if turn.speaker == last else replace(turn, speaker=SENDER) for turn in turns]
+    return [*turns, Turn(SENDER, reply)]

@@ -8,7 +8,8 @@ import numpy as np
 
 from plato2.chat.decide import RateKeeper, log_odds, standing_of_fit, with_tact
 from plato2.chat.gist import Gist, GistReader, said_lately
-from plato2.chat.learning.learnt import Learnt, Occasion
+from plato2.chat.learning.learnt import Learnt
+from plato2.chat.learning.lessons import Occasion
 from plato2.chat.offer import Offer, highest
 from plato2.chat.options import Options
 from plato2.chat.profiles import Profiles, terms_of

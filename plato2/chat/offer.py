@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from plato2.acts.names import CLEAN, CONTENT_RATINGS
 from plato2.chat.gist import RECENT_TURNS
 from plato2.chat.options import Options
 from plato2.dialogue.turn import Turn
@@ -16,27 +17,51 @@ from plato2.memes.labels import NON_MEME
 class Offer(NamedTuple):
     """Each is a truth value for every row."""
 
-    in_scope: np.ndarray  # it passes the filters, and is no non-meme
+    in_scope: np.ndarray  # this chat may have it, it passes the filters, and it is no non-meme
     allowed: np.ndarray  # and is neither excluded, nor a recent turn's meme, nor a near-duplicate of those
+    matching: bool  # some meme would be in scope, but for its content rating
 
     @classmethod
     def of(cls, view: ChatView, turns: Sequence[Turn], options: Options) -> "Offer":
-        in_scope = view.passing(Filter(options.collection, tag=options.tag))
-        non_memes = np.flatnonzero(view.passing(Filter(label=NON_MEME)))
-        in_scope[non_memes[non_memes < len(in_scope)]] = False
-        ids = {*options.exclude, *(turn.meme.id for turn in turns[-RECENT_TURNS:] if turn.meme)}
+        size = view.size
+
+        def passing(where: Filter) -> np.ndarray:
+            """The library keeps each filter's answer, so few and common filters serve many chats."""
+            found, padded = view.passing(where)[:size], np.zeros(size, bool)
+            padded[: len(found)] = found
+            return padded
+
+        matching = passing(Filter(options.chat_collections or None, approved=True))
+        if options.chat:
+            matching |= passing(Filter(chat=options.chat))
+        asked = Filter(options.collection or None, tag=options.tag or None, exclude_tags=options.exclude_tags or None)
+        matching &= passing(asked) & ~passing(Filter(label=NON_MEME))
+        in_scope = matching.copy()
+        for rating in set(CONTENT_RATINGS) - {CLEAN, *options.allow}:
+            in_scope &= ~passing(Filter(content_rating=rating))
         allowed = in_scope.copy()
-        if rows := list(view.rows(list(ids)).values()):
+        if rows := list(view.rows([*options.exclude, *_sent_lately(turns)]).values()):
             avoided = np.concatenate([rows, *view.duplicates_of(rows)]).astype(np.int64)
-            allowed[avoided[avoided < len(allowed)]] = False
-        return cls(in_scope, allowed)
+            allowed[avoided[avoided < size]] = False
+        return cls(in_scope, allowed, bool(matching.any()))
 
     def why_empty(self, options: Options) -> str:
         if self.in_scope.any():
             return "every meme was sent recently or is excluded"
+        if self.matching:
+            return "no meme has an allowed content rating"
         if options.tag:
             return "no meme has that tag"
-        return f"the {'collection' if options.collection else 'library'} has no memes"
+        if options.exclude_tags:
+            return "every meme has an excluded tag"
+        return f"the {'collection' if options.collection or options.chat_collections else 'library'} has no memes"
+
+
+def _sent_lately(turns: Sequence[Turn]) -> list[str]:
+    """A meme that is sent by itself does not count as a turn, or each would shorten the wait for a repeat."""
+    spoken = [position for position, turn in enumerate(turns) if turn.text.strip()]
+    start = spoken[-RECENT_TURNS] if len(spoken) >= RECENT_TURNS else 0
+    return [turn.meme.id for turn in turns[start:] if turn.meme][-RECENT_TURNS:]
 
 
 def highest(values: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:

@@ -1,18 +1,29 @@
-"""Conversations in the shape of OpenAI's `messages`."""
+"""Messages in the shape of OpenAI's, and of the other vendors' that differ little from it."""
 
-from collections.abc import Iterator
-from pathlib import Path
+import re
 from typing import Any
 
-from plato2.dialogue.mod import is_blank
-from plato2.dialogue.turn import Turn
 from plato2.errors import UserError
-from plato2.memes.catalogue import Catalogue
-from plato2.storage.files import read_json_lines
 
-SPEAKING_ROLES = ("user", "assistant")
+SENDER = "assistant"  # the speaker who sends the memes
+SPEAKING_ROLES = ("user", SENDER)
 _SILENT_ROLES = ("system", "developer", "tool", "function", "ipython")
 _TEXT_PARTS = ("text", "input_text", "output_text")
+_TOOL_PARTS = {"toolUse", "toolResult", "functionCall", "functionResponse", "function_call", "function_response"}
+# A chat template may supply the opening tag, and a limit on tokens may cut off the closing one.
+_THOUGHT = re.compile(r"<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z)|\A(?:(?!<think).)*?</think(?:ing)?>", re.DOTALL)
+
+
+def role_of(message: dict[str, Any]) -> str:
+    role = str(message.get("role")).strip().casefold()
+    return SENDER if role == "model" else role  # Gemini's word
+
+
+def speaker_of(role: str, name: str | None) -> str:
+    """The role alone says who sends the memes: a name can neither hide that nor claim it."""
+    if role == SENDER or not name:
+        return role
+    return f"user {name}" if name.strip().casefold() == SENDER else name
 
 
 def is_silent(message: Any) -> bool:
@@ -24,21 +35,19 @@ def is_silent(message: Any) -> bool:
         return False
     if "role" not in message:  # OpenAI's Responses API: function_call, function_call_output, reasoning and so on
         return isinstance(message.get("type"), str) and message["type"] != "message"
-    if str(message["role"]).strip().casefold() in _SILENT_ROLES:
+    if role_of(message) in _SILENT_ROLES:
         return True
-    content = message.get("content")
+    content = _content(message)
     parts = [part for part in content if isinstance(part, dict)] if isinstance(content, list) else []
     uses_tool = message.get("tool_calls") or message.get("function_call") or any(map(_is_tool_part, parts))
-    has_text = any(map(_part_text, parts)) if parts else bool(content)
-    return bool(uses_tool) and not has_text and not message.get("meme")
+    text = " ".join(map(_part_text, parts)) if parts else str(content or "")
+    return bool(uses_tool) and not _THOUGHT.sub("", text).strip() and not message.get("meme")
 
 
-def _is_tool_part(part: dict[str, Any]) -> bool:
-    return "tool" in str(part.get("type")) or "toolUse" in part or "toolResult" in part
-
-
-def _part_text(part: dict[str, Any]) -> str:
-    return str(part.get("text") or "") if part.get("type", "text") in _TEXT_PARTS else ""
+def said_in(message: dict[str, Any], place: str) -> str:
+    """A message's text, without a model's thoughts."""
+    text = content_text(_content(message), place)
+    return _THOUGHT.sub("", text).strip() if role_of(message) == SENDER else text
 
 
 def content_text(content: Any, place: str) -> str:
@@ -50,28 +59,16 @@ def content_text(content: Any, place: str) -> str:
     return "" if content is None else str(content).strip()
 
 
-def read_conversations(path: Path, memes: Catalogue | None) -> Iterator[list[Turn]]:
-    """JSON Lines, each `{"messages": [{"role", "content", "meme", "emotion"}]}` or the bare list."""
-    for number, line in read_json_lines(path):
-        messages = line.get("messages") if isinstance(line, dict) else line
-        if not isinstance(messages, list):
-            raise UserError(f'{path}, line {number}: expected {{"messages": [...]}}')
-        places = (f"{path}, line {number}, message {index}" for index in range(1, len(messages) + 1))
-        turns = [_turn(message, place, memes) for message, place in zip(messages, places, strict=True)]
-        if spoken := [turn for turn in turns if turn and (turn.text or turn.meme)]:
-            yield spoken
+def _content(message: dict[str, Any]) -> Any:
+    if message.get("content") or not isinstance(parts := message.get("parts"), list):
+        return message.get("content")
+    return [{"text": part} if isinstance(part, str) else part for part in parts]
 
 
-def _turn(message: Any, place: str, memes: Catalogue | None) -> Turn | None:
-    if is_silent(message):
-        return None
-    role = str(message.get("role")).strip().casefold() if isinstance(message, dict) else None
-    if role not in SPEAKING_ROLES:
-        raise UserError(f'{place}: needs a "role" of user, assistant or system; a speaker\'s name goes in "name"')
-    meme, emotion = message.get("meme"), message.get("emotion")
-    return Turn(
-        str(message.get("name") or role),
-        content_text(message.get("content"), place),
-        None if memes is None or is_blank(meme) else memes.find(str(meme).replace("\\", "/"), place),
-        None if is_blank(emotion) else str(emotion).strip().casefold(),
-    )
+def _is_tool_part(part: dict[str, Any]) -> bool:
+    return "tool" in str(part.get("type")) or any(part.get(name) is not None for name in _TOOL_PARTS)
+
+
+def _part_text(part: dict[str, Any]) -> str:
+    spoken = (part.get("type") or "text") in _TEXT_PARTS and not part.get("thought")
+    return str(part.get("text") or "") if spoken else ""

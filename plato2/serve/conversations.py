@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from plato2.dialogue.messages import SPEAKING_ROLES, content_text, is_silent
+from plato2.dialogue.messages import SPEAKING_ROLES, content_text, is_silent, speaker_of
 from plato2.dialogue.turn import Turn
 from plato2.library import Library, UnknownEntry
 from plato2.library.entry import storable
@@ -76,7 +76,7 @@ def as_turns(messages: Sequence[Message], library: Library) -> list[Turn]:
         meme = None
         with suppress(UnknownEntry):  # a meme may be removed in the middle of a conversation
             meme = library.get(message.meme) if message.meme else None
-        turns.append(Turn(message.name or message.role, message.text, meme, message.emotion))
+        turns.append(Turn(speaker_of(message.role, message.name), message.text, meme, message.emotion))
     return turns
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from plato2 import Chat, Library, Turn, UserError
-from plato2.chat.learning.learnt import Learnt
+from plato2.chat.learning.lessons import Lessons
 from plato2.dialogue.corpus import load_corpus
 from plato2.library import UnknownEntry
 from tests.fixtures.library import draw
@@ -65,7 +65,7 @@ def test_a_rating_counts_beside_a_ranker(small_library, ranker_run):
 def test_bad_feedback_is_refused_and_suggestions_record_nothing(chat, sticker_ids, cli, small_library):
     with pytest.raises(UnknownEntry):
         chat.feedback(NIGHT, "none")
-    for turns, rating in ((NIGHT, 0), (NIGHT, 5), ([], 1), ([NIGHT], 1), ([Turn("A", " ")], 1)):
+    for turns, rating in ((NIGHT, 5), ([], 1), ([NIGHT], 1), ([Turn("A", " ")], 1)):
         with pytest.raises(UserError):
             chat.feedback(turns, sticker_ids["crying"], rating)
     before = small_library.path.read_bytes()
@@ -76,7 +76,7 @@ def test_bad_feedback_is_refused_and_suggestions_record_nothing(chat, sticker_id
 
 def test_an_interrupted_rating_leaves_nothing(chat, sticker_ids, cli, small_library, monkeypatch):
     before = chat.suggest(FRIDAY)
-    monkeypatch.setattr(Learnt, "save", lambda self: 1 / 0)
+    monkeypatch.setattr(Lessons, "save", lambda self: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         chat.feedback(FRIDAY, sticker_ids["crying"])
     assert (chat.suggest(FRIDAY), stored(cli, small_library)["suited"]) == (before, 0)
@@ -151,6 +151,6 @@ def test_what_was_learnt_outlives_a_change_of_encoder(chat, small_library, stick
     crying = sticker_ids["crying"]
     chat.feedback(FRIDAY, crying)
     small_library.index(sticker_folder, text_encoder="another/encoder")
-    assert (first(chat, FRIDAY), signal(chat, FRIDAY, crying, "context")) == (crying, 0)
-    chat.feedback(NIGHT, sticker_ids["sleepy dog"])
-    assert signal(chat, FRIDAY, crying, "context") > 0
+    similar = [Turn("A", "it is finally friday")]
+    assert first(chat, FRIDAY) == crying
+    assert min(signal(chat, similar, crying, name) for name in ("context", "feedback")) > 0

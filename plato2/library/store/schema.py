@@ -4,7 +4,7 @@ import json
 import sqlite3
 
 from plato2.library import word_matching
-from plato2.library.store.feedback import FEEDBACK_SCHEMA
+from plato2.library.store.feedback import FEEDBACK_SCHEMA, upgrade_feedback
 from plato2.library.store.record import UNKNOWN_TABLE, Record, imported_key
 from plato2.system.progress import track
 
@@ -78,7 +78,7 @@ def migrate(db: sqlite3.Connection, home: str) -> None:
     with db:
         if not db.in_transaction:
             db.execute("BEGIN IMMEDIATE")  # before the format is read, as another program may have come first
-        if not db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
+        if new := not db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
             _run(db, FORMAT_1)
             db.execute("INSERT INTO settings VALUES ('home', ?)", [json.dumps(home)])
         if stored_format(db) < 2:
@@ -86,6 +86,7 @@ def migrate(db: sqlite3.Connection, home: str) -> None:
             _rewrite_entries(db)
         if stored_format(db) < 3:
             _run(db, ADDED_IN_FORMAT_3)
+            upgrade_feedback(db, new)
 
 
 def _run(db: sqlite3.Connection, statements: str) -> None:
