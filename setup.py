@@ -17,31 +17,32 @@ BOTH = [
     "filelock>=3.13",
     "httpx>=0.27",
     "huggingface-hub>=0.30,<1",
-    "jieba>=0.42",
     "mcp>=2,<3",
     "numkong>=7.8",
     "onnx>=1.16",
     "onnxruntime>=1.20",
     "opencc>=1.1.9",
     "packaging>=23",
+    "pathvalidate>=3.2",
     "pi-heif>=0.21",
     "pillow>=11",
     "platformdirs>=4",
     "prometheus-client>=0.20",
     "pydantic>=2.7",
+    "python-dateutil>=2.9",
     "python-multipart>=0.0.18",
     "pyyaml>=6",
     "rich>=13.7",
     "rlottie-python>=1.3",
     "safetensors>=0.4.3",
     "sentencepiece>=0.2",
-    "tokenizers>=0.21",
+    "tokenizers>=0.21,<1",
     "typer>=0.19",
     "typing-extensions>=4.10",
     "uvicorn>=0.30",
 ]
-# RapidOCR's OpenCV wheel would overwrite PaddleOCR's, so the full install must not have it.
-SERVING_ONLY = ["numpy>=1.26", "rapidocr>=3.10,<4"]
+# This OpenCV has the version of PaddleOCR's, for the same results. In the full install it would overwrite that.
+SERVING_ONLY = ["numpy>=1.26", "opencv-python-headless==4.10.0.84", "rapidocr>=3.10,<4"]
 FULL_ONLY = [
     # The CPU and GPU builds own the same files, so only one may be asked for.
     "paddlepaddle-gpu==3.3.1" if BUILD.startswith("cu") else "paddlepaddle==3.3.1",
@@ -56,6 +57,7 @@ FULL_ONLY = [
     # Paddle imports setuptools without declaring it.
     "setuptools>=65",
     "gensim>=4.3.3",
+    "jieba>=0.42",
     "jinja2>=3.1",
     "matplotlib>=3.8",
     "ml-dtypes>=0.4",
@@ -70,10 +72,12 @@ FULL_ONLY = [
 EXTRAS = {
     "cluster": ["cryptography>=42", "distributed>=2024.8"],
     "discord": ["discord.py>=2.4"],
+    "jieba": ["jieba>=0.42"],  # to serve a ranker on one of PaddleNLP's backbones
     "qq": ["nonebot-adapter-onebot>=2.4.6", "nonebot2>=2.4", "websockets>=13"],
     "telegram": ["python-telegram-bot[rate-limiter]>=22"],
 }
 CHECKS = ["hypothesis", "import-linter", "mypy", "playwright", "pytest", "ruff", "types-cachetools", "types-PyYAML"]
+CHECKS += ["types-python-dateutil"]
 
 setup(
     name="plato2-serve" if SERVING else "plato2",
@@ -93,7 +97,7 @@ setup(
         "plato2.experiments": ["templates/*"],
         "plato2.library.indexing": ["*.safetensors"],
         "plato2.sample": ["data/*", "data/*/*"],
-        "plato2.serve": ["page/*"],
+        "plato2.serve": ["page/*", "page/*/*"],
     },
     entry_points={"console_scripts": ["plato2 = plato2.cli:main"]},
     install_requires=BOTH + (SERVING_ONLY if SERVING else FULL_ONLY),

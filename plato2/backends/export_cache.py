@@ -8,9 +8,12 @@ from pathlib import Path
 from filelock import FileLock
 
 from plato2.errors import UserError
-from plato2.system.runtime import cache_folder
+from plato2.storage.model_folder import FORMAT
+from plato2.system.runtime import cache_folder, release_freed_memory
 
 log = logging.getLogger(__name__)
+
+_LAYOUT = 3  # raise it with any change to what an export holds
 
 
 class CannotExport(UserError):
@@ -18,7 +21,8 @@ class CannotExport(UserError):
 
 
 def export_folder(identity: str) -> Path:
-    return cache_folder() / "encoders" / hashlib.sha256(identity.encode()).hexdigest()[:16]
+    """Each format and layout has folders of its own, so that releases can share a cache."""
+    return cache_folder() / "encoders" / f"{FORMAT}.{_LAYOUT}-{hashlib.sha256(identity.encode()).hexdigest()[:16]}"
 
 
 def cached_export(identity: str, source: str | Path, write: Callable[[Path], None]) -> Path | None:
@@ -27,10 +31,11 @@ def cached_export(identity: str, source: str | Path, write: Callable[[Path], Non
     if not folder.exists():
         try:
             folder.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(folder.with_suffix(".lock")):
+            with FileLock(f"{folder}.lock"):
                 if not folder.exists():
                     log.info("Preparing %s, once", source)
                     write(folder)
+                    release_freed_memory()
         except OSError as error:
             raise UserError(f"{folder.parent}: {error.strerror}; set PLATO2_CACHE to a folder with room") from None
         except CannotExport as error:

@@ -1,4 +1,4 @@
-"""A Paddle network as an ONNX file."""
+"""A Paddle network as an ONNX file, or as a graph without its weights."""
 
 import errno
 import math
@@ -14,18 +14,15 @@ import onnxruntime
 
 from plato2.backends.export_cache import CannotExport
 from plato2.backends.int8 import quantise
-from plato2.backends.onnx_runtime import TOWER_INPUT, WORDS, Example, OnnxNetwork, OnnxTower, input_names
+from plato2.backends.onnx_runtime import TOWER_INPUT, WORDS, Example, OnnxNetwork, input_names
 from plato2.backends.paddle_network import PaddleNetwork, PaddleTower
-from plato2.backends.tower_int8 import quantise_tower
 from plato2.errors import UserError
 from plato2.models.backbone import Backbone
-from plato2.models.kernel import unit
 from plato2.system.framework import InputSpec, Tensor, nn, paddle
 from plato2.system.runtime import muted
 from plato2.text.packing import Pack
 
 _TOLERANCE = {False: 1e-4, True: 0.2}  # relative, for float32 and for int8
-_TOWER_TOLERANCE = 0.2  # between unit vectors: a cosine of 0.98
 _MAX_BYTES = 2 * 1024**3 - 64 * 1024**2  # of one protocol buffer, in which the optimiser and the quantiser work
 _COPIES, _GRAPHS = 4, 5_000_000  # on the disk meanwhile: copies of the weights, and further bytes
 
@@ -44,25 +41,8 @@ class _Flat(nn.Layer):
 
 def write_onnx(network: PaddleNetwork, examples: Sequence[Example], path: Path, int8: bool) -> None:
     """Export, and check the result on `examples`."""
-    backbone = next(part for part in network.layer.sublayers(include_self=True) if isinstance(part, Backbone))
-    pack, *others = examples[0]
-    arrays = dict(zip(input_names(len(others)), [*pack, *others], strict=True))
-    if not backbone.architecture.roles:  # Paddle refuses an input that nothing reads
-        del arrays["roles"]
-    words = backbone.embeddings.word_embeddings
-    np.save(path.with_name(WORDS), words.weight.numpy())
-    arrays["ids"] = np.zeros((1, backbone.architecture.hidden), np.float32)
-    inputs = [InputSpec([None] * array.ndim, str(array.dtype), name) for name, array in arrays.items()]
-
-    def call(tensors: list[Tensor]) -> object:
-        given = dict(zip(arrays, tensors, strict=True))
-        return network.layer(Pack(*(given.pop(name, None) for name in Pack._fields)), *given.values())
-
-    backbone.embeddings.word_embeddings = nn.Identity()
-    try:
-        _convert(_Flat(network.layer, call), inputs, path, backbone.architecture.activation == "gelu_tanh")
-    finally:
-        backbone.embeddings.word_embeddings = words
+    np.save(path.with_name(WORDS), _backbone_of(network).embeddings.word_embeddings.weight.numpy())
+    _convert_network(network, examples[0], path, with_weights=True)
     if int8:
         with muted():
             quantise(path, examples)
@@ -74,24 +54,57 @@ def write_onnx(network: PaddleNetwork, examples: Sequence[Example], path: Path, 
             raise UserError(f"the exported model's output is {error:.1%} off, so nothing was written; {cure}")
 
 
-def write_tower(tower: PaddleTower, examples: Sequence[np.ndarray], path: Path) -> None:
-    """Export a SigLIP tower in 8 bits, or in float32 if that would turn its vectors too far.
+def trace_network(network: PaddleNetwork, example: Example) -> onnx.ModelProto:
+    """A graph for `graphs.fill`."""
+    with TemporaryDirectory() as folder:
+        _convert_network(network, example, path := Path(folder, "graph.onnx"), with_weights=False)
+        return _with_our_names(onnx.load(path), network.layer, "")
 
-    The first two `examples` check the result, and the rest calibrate it.
-    """
-    checks, exact = examples[:2], path.with_suffix(".float32")
-    inputs = [InputSpec(list(examples[0].shape), "float32", TOWER_INPUT)]
-    _convert(_Flat(tower.layer, lambda inputs: tower.layer(*inputs)), inputs, exact, tanh_gelu=True)
-    wanted = unit(np.concatenate(list(map(tower, checks))))
 
-    def error(file: Path) -> float:
-        return float(np.linalg.norm(wanted - unit(np.concatenate(list(map(OnnxTower(file), checks)))), axis=1).max())
+def trace_tower(tower: PaddleTower, rows: tuple[int, int], prefix: str) -> onnx.ModelProto:
+    """The same for a SigLIP tower, whose input has the shape `rows` and whose weights' names start with `prefix`."""
+    flat = _Flat(tower.layer, lambda inputs: tower.layer(*inputs))
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "graph.onnx")
+        _convert(flat, [InputSpec(list(rows), "float32", TOWER_INPUT)], path, tanh_gelu=True, with_weights=False)
+        return _with_our_names(onnx.load(path), tower.layer, prefix)
 
-    quantise_tower(exact, path, examples[2:])
-    if error(path) <= _TOWER_TOLERANCE:
-        exact.unlink()
-    elif (off := error(exact.replace(path))) > _TOLERANCE[False]:
-        raise CannotExport(f"the exported model's output is {off:.1%} off")
+
+def _with_our_names(model: onnx.ModelProto, layer: nn.Layer, prefix: str) -> onnx.ModelProto:
+    """Paddle numbers its parameters in the order in which the program happened to make them."""
+    names = {parameter.name: prefix + name for name, parameter in layer.state_dict().items()}
+    for given in model.graph.input:
+        given.name = names.get(given.name, given.name)
+    for node in model.graph.node:
+        node.input[:] = [names.get(name, name) for name in node.input]
+    del model.graph.value_info[:]
+    return model
+
+
+def _backbone_of(network: PaddleNetwork) -> Backbone:
+    return next(part for part in network.layer.sublayers(include_self=True) if isinstance(part, Backbone))
+
+
+def _convert_network(network: PaddleNetwork, example: Example, path: Path, with_weights: bool) -> None:
+    backbone = _backbone_of(network)
+    pack, *others = example
+    arrays = dict(zip(input_names(len(others)), [*pack, *others], strict=True))
+    if not backbone.architecture.roles:  # Paddle refuses an input that nothing reads
+        del arrays["roles"]
+    arrays["ids"] = np.zeros((1, backbone.architecture.hidden), np.float32)
+    inputs = [InputSpec([None] * array.ndim, str(array.dtype), name) for name, array in arrays.items()]
+
+    def call(tensors: list[Tensor]) -> object:
+        given = dict(zip(arrays, tensors, strict=True))
+        return network.layer(Pack(*(given.pop(name, None) for name in Pack._fields)), *given.values())
+
+    words, backbone.embeddings.word_embeddings = backbone.embeddings.word_embeddings, nn.Identity()
+    try:
+        _convert(
+            _Flat(network.layer, call), inputs, path, backbone.architecture.activation == "gelu_tanh", with_weights
+        )
+    finally:
+        backbone.embeddings.word_embeddings = words
 
 
 def require_converter() -> None:
@@ -105,7 +118,7 @@ def require_converter() -> None:
         ) from None
 
 
-def _convert(flat: _Flat, inputs: list[InputSpec], path: Path, tanh_gelu: bool) -> None:
+def _convert(flat: _Flat, inputs: list[InputSpec], path: Path, tanh_gelu: bool, with_weights: bool) -> None:
     require_converter()
     if (size := 4 * sum(int(parameter.size) for parameter in flat.parameters())) > _MAX_BYTES:
         raise CannotExport("only models of under 2 GB can be exported; run this one on Paddle")
@@ -123,6 +136,8 @@ def _convert(flat: _Flat, inputs: list[InputSpec], path: Path, tanh_gelu: bool) 
         paddle2onnx.export(f"{traced}.json", f"{traced}.pdiparams", raw, opset_version=opset, optimize_tool=None)
         if tanh_gelu:
             _restore_tanh_gelu(raw)
+        if not with_weights:
+            _make_inputs(raw, {parameter.name for parameter in flat.parameters()})
         # This turns the weights from constant nodes into initialisers. Without it the quantiser silently does nothing.
         options = onnxruntime.SessionOptions()
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
@@ -140,6 +155,20 @@ def _plain_linear_layers() -> Iterator[None]:
         yield
     finally:
         paddle.set_flags(before)
+
+
+def _make_inputs(path: str, names: set[str]) -> None:
+    """Turn these constants into inputs, before the optimiser can fold any of them into another."""
+    model, nodes = onnx.load(path), []
+    for node in model.graph.node:
+        if node.op_type == "Constant" and node.output[0] in names:
+            value = node.attribute[0].t
+            model.graph.input.append(onnx.helper.make_tensor_value_info(node.output[0], value.data_type, value.dims))
+        else:
+            nodes.append(node)
+    del model.graph.node[:]
+    model.graph.node.extend(nodes)
+    onnx.save(model, path)
 
 
 def _restore_tanh_gelu(path: str) -> None:

@@ -9,7 +9,7 @@ import onnxruntime
 from typing_extensions import Unpack
 
 from plato2.errors import UserError
-from plato2.system.runtime import cache_folder, threads
+from plato2.system.runtime import cache_folder, release_freed_memory, threads
 from plato2.text.packing import Pack
 
 # The word embeddings, most of a multilingual model, stay out of the graph, whose `ids` input takes their rows. They are
@@ -24,11 +24,17 @@ def input_names(extra: int) -> list[str]:
     return [*Pack._fields, *(f"array_{index}" for index in range(extra))]
 
 
-def open_session(model: Path | bytes, thread_count: int | None = None) -> onnxruntime.InferenceSession:
+def open_session(model: Path, thread_count: int | None = None, packed: bool = True) -> onnxruntime.InferenceSession:
+    """Unless they are `packed` for speed, weights in a file of their own are only mapped."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = thread_count or threads()
     options.log_severity_level = 4  # faults come as exceptions
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    # An x86 processor without VNNI adds pairs of 8-bit products in 16 bits, which overflow. This takes exact kernels.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    options.add_session_config_entry("session.disable_prepacking", "0" if packed else "1")
+    session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    release_freed_memory()
+    return session
 
 
 @contextmanager

@@ -4,8 +4,8 @@ from threading import Lock
 
 import numpy as np
 
-from plato2.models.backbone import tensors
-from plato2.system.framework import nn, paddle
+from plato2.models.backbone import Backbone, tensors
+from plato2.system.framework import Tensor, nn, paddle
 from plato2.text.packing import Pack
 
 
@@ -19,6 +19,17 @@ class PaddleNetwork:
             self.layer.eval()
             results = self.layer(tensors(pack), *map(paddle.to_tensor, arrays))
             return [result.numpy() for result in (results if isinstance(results, tuple) else [results])]
+
+
+class EncoderStates(nn.Layer):
+    """A backbone that gives its final states, and then its halfway ones."""
+
+    def __init__(self, backbone: Backbone) -> None:
+        super().__init__()
+        self.backbone = backbone
+
+    def forward(self, pack: Pack) -> tuple[Tensor, ...]:
+        return self.backbone.halfway_and_final(pack)[::-1]
 
 
 class PaddleTower:

@@ -4,58 +4,83 @@ ONNX Runtime gives a matrix's whole input one scale. In such a network a few cha
 thousand times the rest, which would be left with no levels at all. Both kinds are evened out first.
 """
 
-from collections.abc import Sequence
+from collections import ChainMap
+from collections.abc import Mapping, MutableMapping, Sequence
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 import onnx
-from onnx import NodeProto, helper, numpy_helper
+from onnx import NodeProto, helper
 
-from plato2.backends.onnx_runtime import open_session
+from plato2.backends.graphs import fill
+from plato2.backends.onnx_runtime import TOWER_INPUT, OnnxTower, open_session
+from plato2.models.kernel import unit
 
 _MOVED = 0.5  # the power of a channel's excess that moves into the weights, as in SmoothQuant
+_TOLERANCE = 0.2  # between unit vectors: a cosine of 0.98
 
-Weights = dict[str, np.ndarray]
+Weights = MutableMapping[str, np.ndarray]
 
 
-def quantise_tower(source: Path, path: Path, examples: Sequence[np.ndarray]) -> None:
-    """Write the float32 network at `source` to `path` in 8 bits. `examples` are typical inputs."""
-    model = onnx.load(source)
+def write_tower(
+    graph: onnx.ModelProto, weights: Mapping[str, np.ndarray], examples: Sequence[np.ndarray], path: Path
+) -> None:
+    """Fill a tower's graph in 8 bits, or in float32 if that would turn its vectors too far.
+
+    The first two `examples` check the result, and the rest calibrate it.
+    """
+    normed = [node.output[0] for node in graph.graph.node if node.op_type == "LayerNormalization"]
+    vectors, activations = _run_exactly(graph, weights, normed, examples, path)
+    changed = ChainMap({}, cast(Any, weights))
+    fill(_quantised(graph, changed, {name: rows[2:] for name, rows in activations.items()}), changed, path)
+    del changed
+    rounded = np.concatenate(list(map(OnnxTower(path), examples[:2])))
+    if not np.linalg.norm(unit(vectors[:2]) - unit(rounded), axis=1).max() <= _TOLERANCE:
+        fill(graph, weights, path)
+
+
+def _run_exactly(
+    graph: onnx.ModelProto,
+    weights: Mapping[str, np.ndarray],
+    names: Sequence[str],
+    examples: Sequence[np.ndarray],
+    path: Path,
+) -> tuple[np.ndarray, Weights]:
+    """The examples' vectors in float32, and each named tensor as [examples, tokens, channels]. Overwrites `path`."""
+    graph.graph.output.extend(map(helper.make_empty_tensor_value_info, names))
+    fill(graph, weights, path)
+    del graph.graph.output[1:]
+    session = open_session(path, packed=False)
+    vectors, *seen = zip(*(session.run(None, {TOWER_INPUT: example}) for example in examples), strict=True)
+    return np.concatenate(vectors), dict(zip(names, map(np.stack, seen), strict=True))
+
+
+def _quantised(exact: onnx.ModelProto, weights: Weights, activations: Weights) -> onnx.ModelProto:
+    """The graph in 8 bits. Its new weights are put into `weights`, where no float32 matrix stays for long."""
+    model = onnx.shape_inference.infer_shapes(exact)
     graph = model.graph
     makers = {node.output[0]: node for node in graph.node}
-    inputs = [node.input[0] for node in graph.node if node.op_type == "Gemm" and node.input[0] in makers]
     # The matrices that read the network's input, or a single row, take no time and stay as they are.
-    activations = {name: rows for name, rows in _activations(model, inputs, examples).items() if rows.shape[1] > 1}
-    weights = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    shapes = {tensor.name: tensor.type.tensor_type.shape.dim for tensor in graph.value_info}
+    tall = {name for name, shape in shapes.items() if shape and shape[0].dim_value > 1}
     nodes = []
     for node in graph.node:
-        if node.op_type == "Gemm" and node.input[0] in activations:
+        if node.op_type == "Gemm" and node.input[0] in tall:
             nodes += _product(node, weights, by_token=makers[node.input[0]].op_type == "Gelu")
             continue
         nodes.append(node)
-        if (rows := activations.get(node.output[0])) is not None:
+        if node.op_type == "LayerNormalization" and node.output[0] in tall:
             readers = [reader for reader in graph.node if node.output[0] in reader.input]
-            if node.op_type == "LayerNormalization" and all(reader.op_type == "Gemm" for reader in readers):
-                _even_channels(node, readers, np.concatenate(rows), weights)
-    used = {name for node in nodes for name in node.input}
-    kept = [numpy_helper.from_array(array, name) for name, array in weights.items() if name in used]
-    quantised = helper.make_graph(nodes, graph.name, graph.input, graph.output, kept)
-    onnx.save(helper.make_model(quantised, opset_imports=model.opset_import, ir_version=model.ir_version), path)
-
-
-def _activations(model: onnx.ModelProto, names: Sequence[str], examples: Sequence[np.ndarray]) -> Weights:
-    """Each named tensor as [examples, tokens, channels]."""
-    names = list(dict.fromkeys(names))
-    model.graph.output.extend(map(helper.make_empty_tensor_value_info, names))
-    session = open_session(model.SerializeToString())
-    del model.graph.output[-len(names) :]
-    seen = zip(*(session.run(names, {model.graph.input[0].name: example}) for example in examples), strict=True)
-    return dict(zip(names, map(np.stack, seen), strict=True))
+            if all(reader.op_type == "Gemm" for reader in readers):
+                _even_channels(node, readers, np.concatenate(activations[node.output[0]]), weights)
+    quantised = helper.make_graph(nodes, graph.name, graph.input, graph.output, graph.initializer)
+    return helper.make_model(quantised, opset_imports=model.opset_import, ir_version=model.ir_version)
 
 
 def _even_channels(norm: NodeProto, readers: Sequence[NodeProto], rows: np.ndarray, weights: Weights) -> None:
     """Have a layer norm centre its channels and shrink the wide ones, and the matrices that read it undo both."""
-    centre = rows.mean(axis=0)
+    centre = rows.mean(axis=0, dtype=np.float64)  # so that each build of NumPy gives the same weights in the end
     peaks = np.abs(rows - centre).max(axis=0)
     factors = np.maximum(peaks / np.median(peaks), 1) ** _MOVED
     _replace(norm, weights, weights[norm.input[1]] / factors, (weights[norm.input[2]] - centre) / factors)
@@ -66,14 +91,17 @@ def _even_channels(norm: NodeProto, readers: Sequence[NodeProto], rows: np.ndarr
 
 def _replace(node: NodeProto, weights: Weights, weight: np.ndarray, bias: np.ndarray) -> None:
     node.input[1:] = [f"{node.output[0]}.weight", f"{node.output[0]}.bias"]  # the old ones may be shared
-    weights.update(zip(node.input[1:], (weight, bias), strict=True))
+    weights.update(zip(node.input[1:], (weight.astype(np.float32), bias.astype(np.float32)), strict=True))
 
 
 def _product(node: NodeProto, weights: Weights, by_token: bool) -> list[NodeProto]:
     """What replaces a linear layer. `by_token` scales each token's input down to 1 at most, and its result back."""
     (x, matrix, bias), y = node.input, node.output[0]
-    scales = np.maximum(np.abs(weights[matrix]).max(axis=0), 1e-12) / 127
-    weights[f"{y}.levels"], weights[f"{y}.scales"] = np.round(weights[matrix] / scales).astype(np.int8), scales
+    exact = weights[matrix].astype(np.float32, copy=False)
+    scales = np.maximum(np.abs(exact).max(axis=0), 1e-12) / 127
+    weights[f"{y}.levels"], weights[f"{y}.scales"] = np.round(exact / scales).astype(np.int8), scales
+    if matrix == f"{y}.weight":  # made by `_replace`
+        del weights[matrix]
 
     def multiply(rows: str, out: str, *added: str) -> NodeProto:
         inputs = [rows, f"{y}.levels", f"{y}.scales", "", *added]

@@ -3,6 +3,7 @@
 import io
 import logging
 import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import Annotated
 
@@ -51,7 +52,8 @@ class _StandardError(logging.Handler):
     """Looks the stream up for each line, so that lines pass through a progress bar that has taken it over."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(self.format(record), file=sys.stderr, flush=True)
+        with suppress(OSError):  # a log on a full disk must not fail the work that it tells of
+            print(self.format(record), file=sys.stderr, flush=True)
 
 
 def main(arguments: list[str] | None = None) -> None:

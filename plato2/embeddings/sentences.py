@@ -10,7 +10,7 @@ from plato2.backends.export_cache import cached_export, export_folder
 from plato2.config import Strict
 from plato2.errors import UserError
 from plato2.storage.files import content_hash
-from plato2.storage.hub import HUB_WEIGHTS, PINS, pretrained_folder, weights_hash
+from plato2.storage.hub import HUB_WEIGHTS, pretrained_folder, weights_hash
 from plato2.storage.model_folder import ONNX, is_model, model_kind, new_model, read_settings
 from plato2.text import load_tokenizer
 from plato2.text.architecture import Architecture
@@ -18,6 +18,8 @@ from plato2.text.packing import Network, Pack, Packer, Tokens, averaging, by_len
 from plato2.text.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
+    from onnx import ModelProto
+
     from plato2.backends.paddle_network import PaddleNetwork
 
 DEFAULT = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -68,12 +70,21 @@ class TextEncoder:
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:
         """[texts, dimension] in float32, each row of length one."""
+        return np.ascontiguousarray(self.encode_layers(texts)[:, -1])
+
+    def encode_layers(self, texts: Sequence[str]) -> np.ndarray:
+        """[texts, 2, dimension]: the same from the halfway layer, and then from the last.
+
+        An export whose graph gives only the last layer's states gives [texts, 1, dimension].
+        """
         runs = _runs(texts, self._tokenizer, self._architecture)
-        vectors = np.zeros((len(texts), self.dimension), np.float32)
+        vectors = np.zeros((2, len(texts), self.dimension), np.float32)
         for batch in by_length([len(run) for run in runs]):
             pack, means = _lay_out([runs[index] for index in batch])
-            vectors[batch] = means @ self._network(pack)[0]
-        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+            states = self._network(pack)[::-1]
+            vectors = vectors[: len(states)]
+            vectors[:, batch] = [means @ layer for layer in states]
+        return (vectors / np.linalg.norm(vectors, axis=2, keepdims=True)).transpose(1, 0, 2)
 
 
 def _runs(texts: Sequence[str], tokenizer: Tokenizer, architecture: Architecture) -> list[Tokens]:
@@ -93,16 +104,33 @@ def prepare_encoder(source: str | Path) -> Path | None:
         return Path(source)
     if not export_folder(_export_key(source)).exists() and not Path(source).expanduser().is_dir():
         pretrained_folder(source, ["config.json", HUB_WEIGHTS])  # which settles the key
-    return cached_export(_export_key(source), source, lambda folder: export_encoder(source, folder))
+    return cached_export(_export_key(source), source, lambda folder: _fill_or_export(source, folder))
 
 
 def _export_key(source: str | Path) -> str:
-    weights, pin = weights_behind(source), PINS.get(str(source))
-    return identity_of(source) if not weights or (pin and pin.weights == weights) else f"{source}@{weights}"
+    weights = weights_behind(source)
+    return f"{source}@{weights}" if weights else identity_of(source)
+
+
+def _fill_or_export(source: str | Path, out: Path) -> None:
+    """Only an encoder of another shape than the default's, or a model folder of ours, needs Paddle."""
+    from plato2.backends.graphs import copy_words, fill, shipped_graph
+    from plato2.checkpoints import open_checkpoint
+
+    checkpoint = open_checkpoint(source)
+    shape = checkpoint.architecture
+    if is_model(Path(source).expanduser()) or not (graph := shipped_graph(KIND, shape)):
+        export_encoder(source, out)
+        return
+    file = pretrained_folder(source, [HUB_WEIGHTS]) / HUB_WEIGHTS
+    with new_model(out, KIND, EncoderSettings(architecture=shape, identity=identity_of(source))) as folder:
+        checkpoint.tokenizer.save(folder)
+        copy_words(file, "word_embeddings.weight", (shape.vocabulary, shape.hidden), folder, np.float32)
+        fill(graph, checkpoint.weights, folder / ONNX)
 
 
 def _on_paddle(source: str | Path) -> tuple["PaddleNetwork", Tokenizer, EncoderSettings]:
-    from plato2.backends.paddle_network import PaddleNetwork
+    from plato2.backends.paddle_network import EncoderStates, PaddleNetwork
     from plato2.checkpoints import open_checkpoint
     from plato2.models.backbone import Backbone
     from plato2.models.weights import load_weights
@@ -113,7 +141,16 @@ def _on_paddle(source: str | Path) -> tuple["PaddleNetwork", Tokenizer, EncoderS
     backbone = Backbone(checkpoint.architecture)
     load_weights(backbone, checkpoint.weights, source, "backbone.")
     settings = EncoderSettings(architecture=checkpoint.architecture, identity=identity_of(source))
-    return PaddleNetwork(backbone), checkpoint.tokenizer, settings
+    return PaddleNetwork(EncoderStates(backbone)), checkpoint.tokenizer, settings
+
+
+def trace_encoder(source: str | Path) -> tuple[Architecture, "ModelProto"]:
+    """Its shape, and its graph without weights."""
+    from plato2.backends.onnx_export import trace_network
+
+    network, tokenizer, settings = _on_paddle(source)
+    example = _lay_out(_runs(_TRIALS[-1], tokenizer, settings.architecture))[:1]
+    return settings.architecture, trace_network(network, example)
 
 
 def export_encoder(source: str | Path, out: Path, int8: bool = False) -> None:

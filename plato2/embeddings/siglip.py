@@ -14,7 +14,7 @@ from plato2.embeddings.siglip_inputs import SiglipTokenizer, image_inputs
 from plato2.images.decoding import ImageSource, blamed_on, read_image
 from plato2.models.kernel import unit
 from plato2.storage.cache import ImageCache, key_of
-from plato2.storage.hub import HUB_WEIGHTS, pretrained_folder, weights_hash
+from plato2.storage.hub import weights_hash
 from plato2.storage.model_folder import read_settings
 from plato2.system.cores import map_on_cores
 from plato2.system.runtime import cache_folder
@@ -47,7 +47,7 @@ class Siglip:
         name = DEFAULT if source == BUILTIN else str(source)
         if not weights_hash(name):  # an unpinned model's identity is known only from its download
             SiglipCheckpoint(name)
-        identity = _identity_of(name)
+        identity = f"{KIND}-{_METHOD}-{weights_hash(name)}"
         return _in_use.setdefault((identity, cache_folder()), cls(name, identity))
 
     @property
@@ -103,9 +103,7 @@ class Siglip:
         def find() -> Path | SiglipCheckpoint:
             if (folder := export_folder(self.identity)).exists():
                 return folder
-            pretrained_folder(self._source, ["config.json", HUB_WEIGHTS])  # before Paddle loads, so as to fail soon
-            self.identity = _identity_of(self._source)  # a mirror may have sent other weights than the pinned ones
-            self._cache, checkpoint = ImageCache(self.identity), SiglipCheckpoint(self._source)
+            checkpoint = SiglipCheckpoint(self._source)
             return cached_export(self.identity, self._source, checkpoint.export) or checkpoint
 
         return self._once("files", find)
@@ -133,7 +131,3 @@ class Siglip:
         if isinstance(files, SiglipCheckpoint):
             return SiglipTokenizer(files.tokenizer_folder, length), files.words()
         return SiglipTokenizer(files, length), mapped_words(files)
-
-
-def _identity_of(source: str) -> str:
-    return f"{KIND}-{_METHOD}-{weights_hash(source)}"

@@ -12,17 +12,20 @@ from plato2 import sample
 from plato2.config import Strict, parse
 from plato2.embeddings.siglip_inputs import TOKENIZER_FILES, Preprocessing, SiglipTokenizer, image_inputs
 from plato2.errors import UserError
-from plato2.models.siglip_shapes import SiglipShape
+from plato2.models.siglip_shapes import SiglipShape, TowerShape
 from plato2.storage.files import read_json
 from plato2.storage.hub import HUB_WEIGHTS, pretrained_folder
 from plato2.storage.model_folder import new_model
 from plato2.system.runtime import keep_freed_memory
 
 if TYPE_CHECKING:
+    from onnx import ModelProto
+
     from plato2.backends.paddle_network import PaddleTower
 
 KIND = "siglip"
 Side = Literal["image", "text"]
+SIDES: tuple[Side, ...] = ("image", "text")
 
 _TRIAL_IMAGES = ("crying.png", "吃饭.png", "hug.png", "大笑.gif", "sleepy.png")
 _TRIAL_TEXTS = (
@@ -59,7 +62,7 @@ class SiglipCheckpoint:
         folder = pretrained_folder(source, ["preprocessor_config.json", HUB_WEIGHTS])
         preprocessing = parse(Preprocessing, read_json(folder / "preprocessor_config.json"), source)
         self.tokenizer_folder = _tokenizer_folder(source)
-        self._source, self._weights = source, open_siglip(folder, shape)
+        self._source, self._file, self._weights = source, folder / HUB_WEIGHTS, open_siglip(folder, shape)
         self.settings = SiglipSettings(
             shape=shape,
             preprocessing=preprocessing,
@@ -83,21 +86,36 @@ class SiglipCheckpoint:
         load_weights(layer, self._weights, self._source, f"{side}.")
         return PaddleTower(layer)
 
-    def export(self, out: Path) -> None:
-        from plato2.backends.onnx_export import require_converter, write_tower
-        from plato2.backends.onnx_runtime import WORDS, mapped_words
+    def shape(self, side: Side) -> TowerShape:
+        return self.settings.shape.vision_config if side == "image" else self.settings.shape.text_config
+
+    def trace(self, side: Side) -> "ModelProto":
+        """The tower's graph without weights, from Paddle."""
+        from plato2.backends.onnx_export import require_converter, trace_tower
 
         require_converter()
-        shape, preprocessing = self.settings.shape, self.settings.preprocessing
-        tokenizer = SiglipTokenizer(self.tokenizer_folder, shape.text_config.max_position_embeddings)
+        image, text = self.settings.shape.vision_config, self.settings.shape.text_config
+        patches, words = (image.grid**2, 3 * image.patch_size**2), (text.max_position_embeddings, text.hidden_size)
+        return trace_tower(self.tower(side), patches if side == "image" else words, f"{side}.")
+
+    def export(self, out: Path) -> None:
+        """Only a model of another shape than the default's needs Paddle for this."""
+        from plato2.backends.graphs import copy_words, shipped_graph
+        from plato2.backends.onnx_runtime import mapped_words
+        from plato2.backends.tower_int8 import write_tower
+
+        graphs = {side: shipped_graph(f"{KIND}-{side}", self.shape(side)) or self.trace(side) for side in SIDES}
+        image, text = self.settings.shape.vision_config, self.settings.shape.text_config
+        tokenizer = SiglipTokenizer(self.tokenizer_folder, text.max_position_embeddings)
         with new_model(out, KIND, self.settings) as folder:
             shutil.copyfile(tokenizer.file, folder / tokenizer.file.name)
-            np.save(folder / WORDS, self.words().astype(np.float16))  # half the disk, and far finer than 8 bits
-            texts = [mapped_words(folder)[tokenizer.encode(text)].astype(np.float32) for text in _TRIAL_TEXTS]
-            write_tower(self.tower("text"), texts, folder / "text.onnx")
+            # float16 takes half the disk, and is far finer than 8 bits.
+            copy_words(self._file, "token_embedding.weight", (text.vocab_size, text.hidden_size), folder, np.float16)
+            texts = [mapped_words(folder)[tokenizer.encode(trial)].astype(np.float32) for trial in _TRIAL_TEXTS]
+            write_tower(graphs["text"], self._weights, texts, folder / "text.onnx")
             files = (sample.FOLDER / "meme_set" / name for name in _TRIAL_IMAGES)
-            images = [image_inputs(file, shape.vision_config, preprocessing)[0] for file in files]
-            write_tower(self.tower("image"), images, folder / "image.onnx")
+            images = [image_inputs(file, image, self.settings.preprocessing)[0] for file in files]
+            write_tower(graphs["image"], self._weights, images, folder / "image.onnx")
 
 
 def _tokenizer_folder(source: str) -> Path:

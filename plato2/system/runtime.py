@@ -79,6 +79,12 @@ def keep_freed_memory() -> None:
         ctypes.CDLL(None).mallopt(trim_threshold, 512 * 1024**2)
 
 
+def release_freed_memory() -> None:
+    """Have glibc give back what was freed amid blocks that are still in use, as after filling or loading a model."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 @cache
 def prepare_paddlenlp() -> None:
     """Make PaddleNLP importable and quiet. Call it before importing anything from there."""

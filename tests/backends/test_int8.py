@@ -1,10 +1,48 @@
+import platform
+import shutil
+import subprocess
+import sys
+
 import numpy as np
 import onnx
+import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from plato2.backends.int8 import quantise
 from plato2.backends.onnx_runtime import WORDS, OnnxNetwork
 from plato2.text.packing import Packer, Tokens
+
+RUN = """
+import sys, pathlib, numpy as np
+from plato2.backends.onnx_runtime import OnnxNetwork
+from plato2.text.packing import Packer, Tokens
+packer = Packer()
+print(OnnxNetwork(pathlib.Path(sys.argv[1]))(packer.pack(packer.sequence(Tokens.of([0]))))[0][0, 0])
+"""
+
+
+def pack(ids):
+    packer = Packer()
+    return packer.pack(packer.sequence(Tokens.of(ids)))
+
+
+def write_product(folder, words, weight):
+    np.save(folder / WORDS, words)
+    ends = ([helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, 200])] for name in ("ids", "y"))
+    product = helper.make_node("MatMul", ["ids", "w"], ["y"], "product")
+    graph = helper.make_graph([product], "linear", *ends, [numpy_helper.from_array(weight, "w")])
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    onnx.save(model, path := folder / "network.onnx")
+    return path
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64" or not shutil.which("qemu-x86_64"), reason="needs qemu-user")
+def test_products_do_not_overflow_on_a_processor_without_vnni(tmp_path):
+    """Every level is at its greatest here, so a sum of pairs that is cut off at 16 bits would give 101."""
+    path = write_product(tmp_path, *np.ones((2, 200, 200), np.float32))
+    quantise(path, [(pack([0]),)])
+    haswell = ["qemu-x86_64", "-cpu", "Haswell", sys.executable, "-c", RUN, path]
+    assert float(subprocess.run(haswell, capture_output=True, check=True).stdout) == pytest.approx(200, abs=0.1)
 
 
 def test_one_loud_channel_does_not_drown_the_others(tmp_path):
@@ -12,17 +50,7 @@ def test_one_loud_channel_does_not_drown_the_others(tmp_path):
     words, weight = generator.standard_normal((2, 200, 200), np.float32)
     words[:, 0] *= 100
     weight[0] /= 100
-    np.save(tmp_path / WORDS, words)
-    ends = ([helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, 200])] for name in ("ids", "y"))
-    product = helper.make_node("MatMul", ["ids", "w"], ["y"], "product")
-    graph = helper.make_graph([product], "linear", *ends, [numpy_helper.from_array(weight, "w")])
-    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
-    onnx.save(model, path := tmp_path / "network.onnx")
-
-    def pack(ids):
-        packer = Packer()
-        return packer.pack(packer.sequence(Tokens.of(ids)))
-
+    path = write_product(tmp_path, words, weight)
     quantise(path, [(pack(range(100)),)])
     [result], exact = OnnxNetwork(path)(pack(range(100, 200))), words[100:] @ weight
     # One scale for all would make steps of about 2, where the quiet channels' deviation is 1: an error of over 50%.

@@ -61,6 +61,11 @@ def test_the_export_is_close_and_needs_no_framework(tiny_siglip):
     subprocess.run([sys.executable, "-c", program, tiny_siglip], check=True)
 
 
+def test_the_shipped_graphs_give_what_transformers_gave(real_sight):
+    assert real_sight.embed_images([PICTURE])[0] @ RECORDED["real.image"][0] > 0.99
+    assert (real_sight.embed_texts(TEXTS) * RECORDED["real.text"]).sum(axis=1).min() > 0.99
+
+
 def test_where_export_is_impossible_it_runs_on_paddle(tiny_siglip, tmp_path, monkeypatch):
     def refuse():
         raise CannotExport("exporting needs paddle2onnx")
