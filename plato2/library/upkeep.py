@@ -64,7 +64,8 @@ def check(store: Store, models: Models) -> list[Problem]:
     if store.is_damaged():
         raise UserError(f"{store.path}: the library's file is damaged; restore a backup, or index into a new library")
     sizes = {kind: store.usual_vector_bytes(kind) for kind in _COMPUTED_BY}
-    problems, damaged = [], []
+    problems: list[Problem] = []
+    damaged = []
     for page in track(list(pages(range(1, 1 + (store.last_row or 0)))), "Checking"):
         vectors = {kind: store.stored_vectors(kind, page) for kind in _COMPUTED_BY}
         for record in store.records(page):

@@ -25,8 +25,14 @@ def index(
     table: Annotated[Path | None, Option(help="CSV or JSON Lines: image, and any of title, tags, label…")] = None,
     force_table: Annotated[bool, Option("--force-table", help="Let the table replace later corrections too.")] = False,
     collection: Annotated[str | None, Option(help="Put all of the folder's images in this collection.")] = None,
-    vision_url: Annotated[str | None, Option(help="An OpenAI-compatible address to describe each image once.")] = None,
+    vision_url: Annotated[
+        str | None, Option(help="An OpenAI-compatible address to describe and rate each image.")
+    ] = None,
     vision_model: Annotated[str | None, Option(help="The model to ask there.")] = None,
+    workers: Annotated[int | None, Option(help="Share the images among so many processes here.")] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Share them among a Dask cluster's workers.")
+    ] = None,
 ) -> None:
     """Create or update a searchable library from a folder of images. The library remembers its models."""
     from plato2.library import IndexJob, Library, VisionModel
@@ -41,6 +47,8 @@ def index(
         read_all=read_all,
         ocr_script=ocr_script,
         zip_encoding=zip_encoding,
+        workers=workers,
+        scheduler=scheduler,
         table=table,
         force_table=force_table,
         collection=collection,

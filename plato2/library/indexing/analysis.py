@@ -1,7 +1,7 @@
 """Computing what entries still lack. Each batch is saved as it ends, so a run that stops loses only that one."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
@@ -37,6 +37,7 @@ class Findings:
     todo: int
     digest: str
     row: int = 0
+    file: str = ""
     fault: str = ""
     found: dict[str, str] = field(default_factory=dict)
     vectors: dict[Kind, np.ndarray | None] = field(default_factory=dict)
@@ -44,11 +45,18 @@ class Findings:
     media: Description | None = None
 
 
-def complete(store: Store, models: Models) -> int:
+Looker = Callable[[Models, Iterator[Findings]], Generator[Findings, None, None]]
+
+
+def look_on_cores(models: Models, images: Iterator[Findings]) -> Generator[Findings, None, None]:
+    return map_on_cores(partial(look, models), images)
+
+
+def complete(store: Store, models: Models, look_at: Looker = look_on_cores) -> int:
     """Finish the unfinished entries. Gives their number."""
     unfinished = len(store.unfinished_rows(Todo.ALL))
     rows = np.union1d(store.unfinished_rows(Todo.IMAGE), [] if store.is_copy else store.rows_without_media())
-    looks = map_on_cores(partial(look, models), _opened(store, rows))
+    looks = look_at(models, _opened(store, rows))
     with closing(looks), closing(track(looks, "Indexing", len(rows))) as counted:
         while batch := list(islice(counted, _BATCH)):
             with store.transaction():
@@ -67,14 +75,13 @@ def _opened(store: Store, rows: np.ndarray) -> Iterator[Findings]:
     """A file that is out of reach or has changed again is no fault of the image, so it stays to do."""
     for record in (record for page in pages(rows, _BATCH) for record in store.records(page)):
         try:
-            content = read_image(store.file(record.path))
+            content = read_image(file := store.file(record.path))
         except BrokenImage as error:
             log.log(logging.WARNING if record.todo else logging.DEBUG, "%s", error)
             continue
         if key_of(content) == record.hash:
-            yield Findings(
-                content, record.todo | (0 if record.media else Todo.FINGERPRINT), record.hash, record.row or 0
-            )
+            todo = record.todo | (0 if record.media else Todo.FINGERPRINT)
+            yield Findings(content, todo, record.hash, record.row or 0, file)
 
 
 def examine(models: Models, image: ImageSource, todo: Todo) -> Findings:

@@ -7,6 +7,7 @@ from pathlib import Path
 from plato2.errors import UserError
 from plato2.library.entry import Filter, tidy
 from plato2.library.indexing import analysis
+from plato2.library.indexing.cluster import Cluster
 from plato2.library.indexing.describing import describe_all
 from plato2.library.indexing.scanning import scan, stamp_of
 from plato2.library.indexing.sources import UnpackedPacks
@@ -48,6 +49,8 @@ class IndexJob(ModelOptions):
     vision: VisionModel | None = None
     force_table: bool = False  # its cells replace later corrections too
     zip_encoding: str | None = None
+    workers: int | None = None
+    scheduler: str | None = None
     notes: list[Note] = field(default_factory=list, init=False, repr=False)  # the table's rows
 
     def __post_init__(self) -> None:
@@ -55,9 +58,14 @@ class IndexJob(ModelOptions):
             raise UserError(f"{self.folder}: no such folder; is its drive plugged in?")
         if not (self.folder.is_dir() or is_pack_file(self.folder)):
             raise UserError(f"{self.folder}: not a folder or a pack (.zip, .wastickers); give the folder that it is in")
+        self.looker()
         if self.zip_encoding:
             check_encoding(self.zip_encoding)
         self.notes.extend(read_notes(Path(self.table)) if self.table else ())
+
+    def looker(self) -> analysis.Looker:
+        in_process = self.workers is None and not self.scheduler
+        return analysis.look_on_cores if in_process else Cluster(self.workers, self.scheduler).look
 
 
 def update(store: Store, models: Models, job: IndexJob) -> Summary:
@@ -76,7 +84,7 @@ def update(store: Store, models: Models, job: IndexJob) -> Summary:
             store.set(f"read {store.name(posts)}", state)
     if job.table:
         import_notes(store, iter(job.notes), Path(job.table), folder, job.force_table)
-    processed = analysis.complete(store, models)
+    processed = analysis.complete(store, models, job.looker())
     if job.vision:
         describe_all(store, models, job.vision)
 

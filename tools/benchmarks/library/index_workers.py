@@ -1,0 +1,73 @@
+"""Indexing with two one-thread Dask workers against one, and what an image costs the writer and the scheduler.
+
+    python tools/benchmarks/library/index_workers.py FOLDER [IMAGES_A_ROUND]
+
+FOLDER holds still images. The two clusters take turns, warm, on the same evenly drawn images, and cache no results.
+The ratio is of wall times, so it needs two idle cores.
+"""
+
+import logging
+import os
+import shutil
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+from distributed import Client, LocalCluster
+
+from plato2.images.decoding import find_images
+from plato2.library import Library
+from plato2.storage.cache import ImageCache
+
+ROUNDS = 3
+ON_LOOPBACK = {"host": "127.0.0.1", "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
+
+
+def cache_nothing() -> None:
+    ImageCache.get = lambda *_: None
+
+
+def main(folder: str, count: str = "24") -> None:
+    os.environ["OMP_NUM_THREADS"] = "1"
+    files, warm_up, size = sorted(find_images([Path(folder)])), 8, int(count)
+    files = files[:: len(files) // (warm_up + ROUNDS * size)]
+    rounds = [files[:warm_up], *(files[warm_up + size * number :][:size] for number in range(ROUNDS))]
+    seconds = np.zeros((len(rounds), 2, 4))  # [round, cluster, wall and the CPU of workers, writer and scheduler]
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+        sides = []
+        for workers in (1, 2):
+            cluster = LocalCluster(n_workers=workers, threads_per_worker=1, silence_logs=logging.ERROR, **ON_LOOPBACK)
+            client = stack.enter_context(Client(stack.enter_context(cluster)))
+            client.run(cache_nothing)
+            sides.append((client, Library.load(Path(scratch, f"{workers}.db"), create=True)))
+
+        def clocks(client: Client) -> np.ndarray:
+            of_workers = sum(client.run(time.process_time).values())
+            return np.array(
+                [time.perf_counter(), of_workers, time.thread_time(), client.run_on_scheduler(time.thread_time)]
+            )
+
+        for number, images in enumerate(rounds):
+            (copies := Path(scratch, str(number))).mkdir()
+            for image in images:
+                shutil.copy(image, copies)
+            for side, (client, library) in enumerate(sides):
+                before = clocks(client)
+                library.index(copies, scheduler=client.scheduler.address)
+                seconds[number, side] = (clocks(client) - before) / len(images)
+        stored = library.path.stat().st_size / len(library)
+    (one, two), ratios = seconds[1:].mean(axis=0), seconds[1:, 0, 0] / seconds[1:, 1, 0]
+    print(
+        f"two workers: {two[0]:.3f} s against {one[0]:.3f} s, {one[0] / two[0]:.2f}× ({min(ratios):.1f}–{max(ratios):.1f})"
+    )
+    print("CPU for an image: workers {:.0f} ms, writer {:.1f} ms, scheduler {:.1f} ms".format(*1000 * two[1:]))
+    print(
+        f"an image has {np.mean([file.stat().st_size for file in files]) / 1000:.0f} kB, and its entry {stored / 1000:.1f} kB"
+    )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
