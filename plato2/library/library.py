@@ -257,9 +257,16 @@ class Library:
     def upload(self, upload: Upload) -> Added:
         """Like `add`, and also says whether the image was new."""
         _warn_of_label(tidy_all(upload.corrections))
+        return add_image(self._store, self._upload_models(), upload)
+
+    def prepare_uploads(self) -> None:
+        """Load the models now, so that the first upload does not wait for them."""
+        analysis.warm_up(self._upload_models())
+
+    def _upload_models(self) -> Models:
         if remembered(self._store).is_new:
             adopt(self._store, choose(remembered(self._store)))
-        return add_image(self._store, self._current().models, upload)
+        return self._current().models
 
     def _add(self, image: ImageSource, name: str, given: Mapping[str, Any], revive: bool, found: Any) -> Added:
         return self.upload(Upload(image, name, given, found, restore=revive))

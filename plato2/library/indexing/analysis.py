@@ -1,5 +1,6 @@
 """Computing what entries still lack. Each batch is saved as it ends, so a run that stops loses only that one."""
 
+import io
 import logging
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
@@ -8,6 +9,7 @@ from functools import partial
 from itertools import islice
 
 import numpy as np
+from PIL import Image
 
 from plato2.errors import UserError
 from plato2.images import media
@@ -90,6 +92,13 @@ def examine(models: Models, image: ImageSource, todo: Todo) -> Findings:
     if (findings := look(models, Findings(content, todo, key_of(content)))).fault:
         raise BrokenImage(image, findings.fault)
     return findings
+
+
+def warm_up(models: Models) -> None:
+    """With noise, which no cache has the results of."""
+    Image.fromarray(np.random.default_rng().integers(0, 256, (32, 32), np.uint8)).save(noise := io.BytesIO(), "PNG")
+    examine(models, noise.getvalue(), Todo.ALL)
+    models.meanings(["hello"])
 
 
 def look(models: Models, findings: Findings) -> Findings:

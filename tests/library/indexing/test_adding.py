@@ -110,3 +110,9 @@ def test_erasing_takes_a_chats_unapproved_stickers_and_no_others(small_library):
     assert [Path(entry.image).exists() for entry in (secret, theirs, approved)] == [False, True, True]
     assert not any(word in small_library.path.read_bytes() for word in (b"zebrafish", b"ourgroup"))
     assert small_library.add(draw("new"), chat="ourgroup").title == ""
+
+
+def test_preparing_for_uploads_runs_each_model_and_adds_nothing(small_library, stand_ins):
+    stand_ins.clear()
+    small_library.prepare_uploads()
+    assert (stand_ins["read"], stand_ins["seen"], len(small_library)) == (1, 1, len(STICKERS))

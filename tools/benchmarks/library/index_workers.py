@@ -60,13 +60,11 @@ def main(folder: str, count: str = "24") -> None:
                 seconds[number, side] = (clocks(client) - before) / len(images)
         stored = library.path.stat().st_size / len(library)
     (one, two), ratios = seconds[1:].mean(axis=0), seconds[1:, 0, 0] / seconds[1:, 1, 0]
-    print(
-        f"two workers: {two[0]:.3f} s against {one[0]:.3f} s, {one[0] / two[0]:.2f}× ({min(ratios):.1f}–{max(ratios):.1f})"
-    )
+    spread = f"{min(ratios):.1f}–{max(ratios):.1f}"
+    print(f"two workers: {two[0]:.3f} s against {one[0]:.3f} s, {one[0] / two[0]:.2f}× ({spread})")
     print("CPU for an image: workers {:.0f} ms, writer {:.1f} ms, scheduler {:.1f} ms".format(*1000 * two[1:]))
-    print(
-        f"an image has {np.mean([file.stat().st_size for file in files]) / 1000:.0f} kB, and its entry {stored / 1000:.1f} kB"
-    )
+    sent = np.mean([file.stat().st_size for file in files])
+    print(f"an image has {sent / 1000:.0f} kB, and its entry {stored / 1000:.1f} kB")
 
 
 if __name__ == "__main__":
