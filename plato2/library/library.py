@@ -53,6 +53,8 @@ class Library:
         self._store = store
         self._searchers = SearcherCache(store)
         self._value_counts = lru_cache(len(_FACETS))(lambda field, revision: store.value_counts(field))
+        self._chat_view: ChatView | None = None
+        self._rated: tuple[ChatView, int] | None = None  # and the revision at which nothing was left to rate
         self.path = store.path
 
     @classmethod
@@ -96,7 +98,19 @@ class Library:
         return self._store.transaction()
 
     def chat_view(self) -> ChatView:
-        return ChatView(self._store, self._current())
+        """Whatever it shows has been rated."""
+        searcher, view = self._current(), self._chat_view
+        if not view or view.searcher is not searcher:
+            view = self._chat_view = ChatView(self._store, searcher)
+        if self._rated != (state := (view, self._store.revision)):
+            self.rate()
+            self._rated = state
+        return view
+
+    def rate(self) -> None:
+        """Give acts and a content rating to the entries that lack them, from what is stored. It opens no image."""
+        with self._store.suspecting_damage():
+            analysis.rate_all(self._store, self._current().models)
 
     def index(self, folder: str | Path, **options: Any) -> Summary:
         """Bring the library up to date with a folder or a pack. The options are the fields of `IndexJob`."""

@@ -4,11 +4,13 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from plato2.acts.stickers import StickerJudge
 from plato2.config import Strict, parse
 from plato2.embeddings import sentences
 from plato2.embeddings.image_text import ImageTextModel, load_image_text
@@ -26,9 +28,9 @@ NONE = "none"
 
 # When a model changes: the work to do again, and the vectors to drop.
 _EFFECTS: dict[str, tuple[Todo, Kind | None]] = {
-    "text_encoder": (Todo.MEANING, "meaning"),
+    "text_encoder": (Todo.MEANING | Todo.ACTS, "meaning"),
     "ocr": (Todo.TEXT | Todo.LABEL, None),
-    "encoder": (Todo.PICTURE, "picture"),
+    "encoder": (Todo.PICTURE | Todo.ACTS, "picture"),
     "recognizer": (Todo.LABEL, None),
 }
 
@@ -174,6 +176,13 @@ class Models:
 
     def meanings(self, texts: Sequence[str]) -> np.ndarray:
         return self._once("text_encoder", sentences.TextEncoder.load).encode(texts)
+
+    def encode_layers(self, texts: Sequence[str]) -> np.ndarray:
+        return self._once("text_encoder", sentences.TextEncoder.load).encode_layers(texts)
+
+    @cached_property
+    def judge(self) -> StickerJudge:
+        return StickerJudge(self.encode_layers, self.chosen.encoder.identity if self.chosen.encoder else None)
 
     @property
     def image_text(self) -> ImageTextModel:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from plato2.acts.names import ACTS
 from plato2.errors import UserError
 from plato2.library.indexing import analysis
 from plato2.library.indexing.scanning import stamp_of
@@ -22,6 +23,7 @@ _COMPUTED_BY: dict[Kind, Todo] = {
     "on_black": Todo.FINGERPRINT,
     "picture": Todo.PICTURE,
     "meaning": Todo.MEANING,
+    "acts": Todo.ACTS,
 }
 _LENGTH_TOLERANCE = 0.002  # rounding to half precision moves a unit vector's length by under 0.0005
 
@@ -72,7 +74,7 @@ def check(store: Store, models: Models) -> list[Problem]:
             problems += _check_file(store, record)
             for kind, todo in _COMPUTED_BY.items():
                 vector = vectors[kind].get(record.row or 0)
-                if _is_lacking(record, kind, models) if vector is None else not _is_whole(vector, sizes[kind]):
+                if _is_lacking(record, kind, models) if vector is None else not _is_whole(vector, kind, sizes[kind]):
                     damaged.append((record.row, kind))
                     with store.transaction():
                         current = store.record(record.row)
@@ -87,16 +89,23 @@ def check(store: Store, models: Models) -> list[Problem]:
     return problems
 
 
-def _is_whole(vector: bytes, size: int) -> bool:
-    """Every kind is of length one, which damage hardly leaves so."""
+def _is_whole(vector: bytes, kind: Kind, size: int) -> bool:
+    """A vector is of length one, and the chances of the acts add up to one, which damage hardly leaves so."""
     if len(vector) != size or size % 2:
         return False
     with np.errstate(all="ignore"):
-        return bool(abs(np.linalg.norm(np.frombuffer(vector, "<f2").astype(np.float32)) - 1) < _LENGTH_TOLERANCE)
+        values = np.frombuffer(vector, "<f2").astype(np.float32)
+        length = np.abs(values[: len(ACTS)]).sum() if kind == "acts" else np.linalg.norm(values)
+        return bool(abs(length - 1) < _LENGTH_TOLERANCE and np.isfinite(values).all())
 
 
 def _is_lacking(record: Record, kind: Kind, models: Models) -> bool:
-    needed = {"fingerprint": True, "picture": models.chosen.encoder, "meaning": record.wording}.get(kind)
+    needed = {
+        "fingerprint": True,
+        "picture": models.chosen.encoder,
+        "meaning": record.wording,
+        "acts": record.found.get("acts"),
+    }.get(kind)
     return bool(needed) and not (
         record.missing or record.fault or record.todo & (_COMPUTED_BY[kind] | Todo.FINGERPRINT)
     )

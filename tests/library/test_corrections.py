@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -107,8 +108,8 @@ def test_the_command_corrects_counts_and_removes(small_library, dog, cli):
         "label": {},
         "tag": {"a": 1, "b": 1},
         "account": {},
-        "act": {},
-        "content_rating": {},
+        "act": Counter(act for entry in small_library.entries() for act in entry.acts),
+        "content_rating": {"clean": len(STICKERS)},
         "chat": {},
     }
     assert [run(*wrong).status for wrong in (["set", dog.id], ["export"], ["remove", dog.id, "unknown"])] == [2, 2, 2]

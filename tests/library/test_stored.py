@@ -23,6 +23,7 @@ STORED = Path(__file__).parents[1] / "stored"
 def test_a_library_of_format_1_opens_answers_and_is_updated(stand_ins, tmp_path):
     folder = shutil.copytree(STORED / "library-1", tmp_path / "copy")
     with Library.load(folder / "library.db") as library:
+        library.rate()
         entries = library.entries()
         assert [(entry.title, entry.text, entry.collection, entry.tags, entry.label) for entry in entries] == [
             ("hungry", "where is my dinner", "pets", ("food",), "meme"),
@@ -46,6 +47,7 @@ def format_2(stand_ins, tmp_path):
 def test_a_library_of_format_2_opens_answers_and_is_updated(format_2, stand_ins):
     folder = format_2.parent
     with Library.load(format_2) as library:
+        library.rate()
         entries = library.entries()
         assert [(entry.title, entry.text, entry.collection, entry.tags, entry.label) for entry in entries] == [
             ("starving", "where is my dinner", "pets", ("food",), ""),
@@ -134,7 +136,7 @@ def test_an_older_library_that_cannot_be_written_is_searched_and_left_alone(form
         library = Library.load(format_1)
         [hit] = library.search("dinner", top_k=1)
         assert (hit.meme.title, hit.meme.content_type) == ("hungry", "image/png")
-        assert Chat(library).suggest([Turn("A", "where is my dinner")]).results[0].meme == hit.meme
+        assert Chat(library).suggest([Turn("A", "where is my dinner")]).results[0].meme.id == hit.meme.id
         with pytest.raises(UserError, match="writable"):
             library.correct(hit.meme.id, title="x")
     assert format_1.read_bytes() == stored
@@ -145,6 +147,8 @@ def test_an_older_library_that_cannot_be_written_is_searched_and_left_alone(form
 
 def test_older_entries_have_their_type_and_size_at_once_and_index_stores_them(format_1, stand_ins):
     with Library.load(format_1) as library:
+        library.rate()
+        stand_ins.clear()
         entries = library.entries()
         sizes = [Image.open(entry.image).size for entry in entries]
         assert [(entry.content_type, entry.width, entry.height) for entry in entries] == [

@@ -32,7 +32,7 @@ def test_a_backup_is_whole_by_itself_and_in_the_librarys_place(small_library, st
         assert contents(backup) == before
 
 
-@pytest.mark.parametrize("table", ["fingerprint", "meaning", "picture"])
+@pytest.mark.parametrize("table", ["fingerprint", "meaning", "picture", "acts"])
 @pytest.mark.parametrize("damage", [None, "x'0102ff'", "zeroblob(length(vector))", "randomblob(length(vector))"])
 def test_check_computes_a_damaged_vector_again(small_library, cli, table, damage):
     before = small_library._store.vectors(table, range(9))

@@ -2,8 +2,8 @@
 
 import io
 import logging
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
@@ -11,14 +11,16 @@ from itertools import islice
 import numpy as np
 from PIL import Image
 
+from plato2.acts.stickers import Sticker, judge_identity
 from plato2.errors import UserError
 from plato2.images import media
 from plato2.images.decoding import BrokenImage, ImageSource, SharedImage, read_image
 from plato2.images.media import Description
 from plato2.library.duplicates.fingerprint import fingerprints
-from plato2.library.entry import MAX_FIELD_CHARACTERS, storable
+from plato2.library.entry import MAX_FIELD_CHARACTERS, items_of, storable
 from plato2.library.models import Models, remembered
 from plato2.library.store import Kind, Record, Store, Todo, pages
+from plato2.library.store.rows import Rows
 from plato2.library.word_matching import for_encoder
 from plato2.memes.labels import NON_MEME
 from plato2.storage.cache import key_of
@@ -56,7 +58,8 @@ def look_on_cores(models: Models, images: Iterator[Findings]) -> Generator[Findi
 
 def complete(store: Store, models: Models, look_at: Looker = look_on_cores) -> int:
     """Finish the unfinished entries. Gives their number."""
-    unfinished = len(store.unfinished_rows(Todo.ALL))
+    unfinished = len(store.unfinished_rows(Todo.IMAGE | Todo.MEANING))
+    _note_judge(store)
     rows = np.union1d(store.unfinished_rows(Todo.IMAGE), [] if store.is_copy else store.rows_without_media())
     looks = look_at(models, _opened(store, rows))
     with closing(looks), closing(track(looks, "Indexing", len(rows))) as counted:
@@ -70,6 +73,7 @@ def complete(store: Store, models: Models, look_at: Looker = look_on_cores) -> i
     if len(reworded := store.unfinished_rows(Todo.MEANING)):
         for page in track(list(pages(reworded, _TEXT_BATCH)), "Encoding text"):
             embed(store, models, page)
+    rate_all(store, models)
     return unfinished
 
 
@@ -99,6 +103,7 @@ def warm_up(models: Models) -> None:
     Image.fromarray(np.random.default_rng().integers(0, 256, (32, 32), np.uint8)).save(noise := io.BytesIO(), "PNG")
     examine(models, noise.getvalue(), Todo.ALL)
     models.meanings(["hello"])
+    models.judge.judge([Sticker("hello")])
 
 
 def look(models: Models, findings: Findings) -> Findings:
@@ -133,15 +138,22 @@ def keep(store: Store, record: Record, findings: Findings) -> int:
         record.doubt = findings.doubt
     record.found |= findings.found
     record.fault, record.media = findings.fault, findings.media or record.media
-    record.todo &= ~findings.todo | Todo.MEANING
+    record.todo &= ~(findings.todo & Todo.IMAGE)
+    if "picture" in findings.vectors:
+        record.todo |= Todo.ACTS
     row = store.save(record)
     for kind, vector in findings.vectors.items():
         store.put_vector(kind, row, vector)
     return row
 
 
-def embed(store: Store, models: Models, rows: Sequence[int] | np.ndarray) -> None:
-    """Bring the meaning of these entries up to date with their wording."""
+def embed(store: Store, models: Models, rows: Rows) -> None:
+    """Bring the meaning, the acts and the content rating of these entries up to date with their wording."""
+    _encode(store, models, rows)
+    _rate(store, models, rows, store.transaction)
+
+
+def _encode(store: Store, models: Models, rows: Rows) -> None:
     wordings = {record.row: record.wording for record in store.records_to_encode(rows)}
     if not wordings:
         return
@@ -153,6 +165,49 @@ def embed(store: Store, models: Models, rows: Sequence[int] | np.ndarray) -> Non
             if record.wording == wordings.get(record.row):  # or else whoever reworded it will encode it
                 record.todo &= ~Todo.MEANING
                 store.put_vector("meaning", store.save(record), vectors.get(record.wording))
+
+
+def rate_all(store: Store, models: Models) -> None:
+    """Rate whatever is unrated, or was rated by another judge. It opens no image."""
+    _note_judge(store)
+    batches = list(pages(store.unrated_rows(), _TEXT_BATCH))
+    for page in track(batches, "Rating") if len(batches) > 1 else batches:
+        _rate(store, models, page, store.transaction_or_copy)
+
+
+def _note_judge(store: Store) -> None:
+    if store.setting("judge") != judge_identity():
+        with store.transaction_or_copy():
+            store.redo(Todo.ACTS)
+            store.set("judge", judge_identity())
+
+
+def _rate(store: Store, models: Models, rows: Rows, transaction: Callable[[], AbstractContextManager[None]]) -> None:
+    if not (records := store.records(store.unrated_rows(rows))):
+        return
+    pictures = store.vectors("picture", [record.row or 0 for record in records])
+    stickers = [
+        _sticker(record)._replace(picture=picture if picture.any() else None)
+        for record, picture in zip(records, pictures, strict=True)
+    ]
+    judgements = models.judge.judge(stickers)
+    with transaction():
+        _check_models(store, models)
+        for judged, judgement in zip(records, judgements, strict=True):
+            record = store.record(judged.row)
+            if (record.hash, record.todo, _sticker(record)) == (judged.hash, judged.todo, _sticker(judged)):
+                record.found |= {"acts": ",".join(judgement.acts), "content_rating": judgement.content_rating}
+                record.todo &= ~Todo.ACTS
+                store.put_vector("acts", store.save(record), judgement.vector)
+
+
+def _sticker(record: Record) -> Sticker:
+    told = record.given.get("acts", record.described.get("acts", ""))
+    if "acts" in record.given and not told:  # a person says that it does none of them
+        told = "other"
+    return Sticker(
+        record["title"], record["text"], record["description"], items_of(record["tags"]), acts=items_of(told)
+    )
 
 
 def _check_models(store: Store, models: Models) -> None:

@@ -11,7 +11,7 @@ from plato2.images.decoding import BrokenImage, picture, read_image
 from plato2.library.indexing import analysis
 from plato2.library.indexing.vision_model import VISION_FIELDS, Undescribed, VisionModel
 from plato2.library.models import Models
-from plato2.library.store import Store
+from plato2.library.store import Store, Todo
 from plato2.storage.cache import key_of
 from plato2.system.progress import track
 
@@ -42,7 +42,7 @@ def _describe(store: Store, models: Models, vision: VisionModel, row: int) -> No
         return
     with store.transaction():
         if (current := store.record(row)).hash == record.hash:  # it may have been erased meanwhile
-            current.described = fields
+            current.described, current.todo = fields, current.todo | Todo.ACTS
             store.save(current)
     analysis.embed(store, models, [row])
 

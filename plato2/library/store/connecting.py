@@ -31,6 +31,10 @@ _CURES = {
 }
 
 
+class ReadOnly(UserError):
+    """The library's file, or its folder, cannot be written."""
+
+
 def connect(path: Path, create: bool = False, to_write: bool = False) -> tuple[sqlite3.Connection, bool]:
     """A connection to a library in today's format, and whether that is only a temporary copy.
 
@@ -53,7 +57,7 @@ def connect(path: Path, create: bool = False, to_write: bool = False) -> tuple[s
                     if to_write:
                         raise
                     log.info("%s: stays in format %d (%s); reading an upgraded temporary copy", path, stored, error)
-                    return _migrated_copy(db, path), True
+                    return migrated_copy(db, path), True
                 finally:
                     set_patience(db, PATIENCE_SECONDS)
         on_failure.pop_all()
@@ -99,7 +103,7 @@ def _open(name: str) -> sqlite3.Connection:
     return db
 
 
-def _migrated_copy(db: sqlite3.Connection, path: Path) -> sqlite3.Connection:
+def migrated_copy(db: sqlite3.Connection, path: Path) -> sqlite3.Connection:
     copy = _open("")  # SQLite's name for a file that vanishes when it is closed
     db.backup(copy)
     migrate(copy, str(path.parent))
@@ -123,7 +127,7 @@ def explaining(path: Path, db: sqlite3.Connection | None = None) -> Iterator[Non
         if cure == _RESTORE or (db and not cure and is_damaged(db)):
             raise UserError(f"{path}: the library's file is damaged; {_RESTORE}") from None
         if cure:
-            raise UserError(f"{path}: {error}; {cure}") from None
+            raise (ReadOnly if "readonly" in str(error) else UserError)(f"{path}: {error}; {cure}") from None
         raise
 
 

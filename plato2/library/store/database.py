@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from os.path import join, normpath
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,12 @@ import numpy as np
 from plato2.errors import UserError
 from plato2.library.store.connecting import (
     PATIENCE_SECONDS,
+    ReadOnly,
     connect,
     copy_file,
     explaining,
     is_damaged,
+    migrated_copy,
     set_patience,
     warn_if_damaged,
 )
@@ -152,6 +154,26 @@ class Database:
                         yield
                     return
             time.sleep(_PAUSE_SECONDS)
+
+    @contextmanager
+    def transaction_or_copy(self) -> Iterator[None]:
+        """For results that can be computed again. If the file cannot be written, a temporary copy takes its place."""
+        with ExitStack() as stack:
+            if not self.is_copy:
+                with suppress(ReadOnly), ExitStack() as attempt:
+                    attempt.enter_context(self.transaction())
+                    self.sql("UPDATE settings SET value = value WHERE name = 'home'")  # beginning alone may not tell
+                    stack.push(attempt.pop_all())
+            stack.enter_context(self._locked())
+            if not self._db.in_transaction:
+                if not self.is_copy:
+                    with closing(self._db) as file:
+                        self._db, self.is_copy = migrated_copy(file, self.path), True
+                self._db.execute("PRAGMA query_only = OFF")
+                stack.callback(self._db.execute, "PRAGMA query_only = ON")
+                self._db.execute("BEGIN")
+                stack.enter_context(self._committing())
+            yield
 
     def _begin(self, last_try: bool) -> bool:
         set_patience(self._db, _TRY_SECONDS)

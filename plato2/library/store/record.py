@@ -23,8 +23,9 @@ class Todo(IntFlag):
     LABEL = 4
     PICTURE = 8
     MEANING = 16
+    ACTS = 32  # and the content rating
     IMAGE = FINGERPRINT | TEXT | LABEL | PICTURE  # what needs the file
-    ALL = 31
+    ALL = IMAGE | MEANING | ACTS
 
 
 @dataclass
@@ -55,6 +56,8 @@ class Record:
         return self.described.get(name, self.found.get(name, ""))
 
     def correct(self, corrections: Mapping[str, str | None]) -> None:
+        if "acts" in corrections and corrections["acts"] != self.given.get("acts"):
+            self.todo |= Todo.ACTS
         self.given = {name: value for name, value in {**self.given, **corrections}.items() if value is not None}
         if "text" not in self.found and self["label"] != NON_MEME:  # OCR passed it over as a non-meme
             self.todo |= Todo.TEXT

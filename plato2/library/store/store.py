@@ -77,6 +77,8 @@ class Store(EntryQueries, SearchQueries):
         respelt = not before or spelt != before["spelling"]
         if respelt:
             record.todo |= Todo.MEANING
+        if not before or any(record[name] != before[name] for name in ("title", "text", "description", "tags")):
+            record.todo |= Todo.ACTS
         columns = {
             **{name: getattr(record, name) for name in _PLAIN},
             **{name: json.dumps(getattr(record, name), ensure_ascii=False) for name in _JSON},
@@ -136,6 +138,15 @@ class Store(EntryQueries, SearchQueries):
     def records_to_encode(self, rows: Rows) -> list[Record]:
         """Those of `rows` whose wording has changed since it was encoded."""
         return self._records(f"{among(rows)} AND shown AND todo & ?", int(Todo.MEANING))
+
+    def unrated_rows(self, rows: Rows | None = None) -> np.ndarray:
+        """One that awaits its picture's vector keeps any rating that it has, which may be owed to that picture."""
+        return self.numbers(
+            "SELECT row FROM entries WHERE todo AND todo & ? AND shown AND NOT (todo & ? AND content_rating != '')"
+            + ("" if rows is None else f" AND {among(rows)}"),
+            int(Todo.ACTS),
+            int(Todo.PICTURE),
+        )
 
     def undescribed_rows(self, after_revision: int = 0) -> list[int]:
         """The oldest first."""
