@@ -5,18 +5,19 @@ the words, in many languages. `reactions.tsv`, which is model-written, has both 
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 
 from plato2.embeddings.image_text import ImageTextModel
-from plato2.embeddings.text_head import Encode
 from plato2.models.kernel import softmax, unit
 from plato2.storage.cache import ImageCache, key_of
 from plato2.storage.tables import read_table
 from plato2.text.words import HAN_AND_KANA
+
+Encode = Callable[[Sequence[str]], np.ndarray]
 
 # Chosen by `tools/benchmarks/library/library_quality.py tune`.
 _NEAR = (0.5, 0.9)  # cosines with a reaction's words, between which a query comes to count as that reaction
