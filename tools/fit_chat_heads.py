@@ -1,259 +1,375 @@
-"""Fits the small heads that ship in plato2/embeddings/heads: a text's mood, and whether it is serious or businesslike.
+"""Fits what ships in plato2/acts/fitted: the heads, the weights of the chat's score, and its thresholds.
 
-    python tools/fit_chat_heads.py DATA [mood] [tone] [--vectors FILE.npz]
+    python tools/fit_chat_heads.py DATA [encoder stickers pictures talks tone score] [--states FILE.npz]
 
-DATA holds goemotions/, cped/ and distress/. The heads are fitted on these alone, whose terms allow it:
+DATA holds goemotions/, cped/, distress/ and fit/examples.jsonl. Only these are read, whose terms allow it:
 
+- the model-written examples in tools/chat_examples, but for its test/ folder, and those of fit/examples.jsonl
 - GoEmotions' training split (Demszky et al. 2020; Apache-2.0)
 - CPED's training split (Chen et al. 2022; Apache-2.0)
 - opening messages of SMILE (Qiu et al. 2024; CC0)
-- the model-written examples in tools/chat_examples, but for its test/ folder
+
+Every scale and threshold is set on predictions for examples that the head had not been fitted on.
 """
 
 import argparse
 import json
-import random
-import re
-import warnings
-from collections.abc import Sequence
+import zlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
+import chat_examples as examples
 import numpy as np
-from scipy.sparse import csr_matrix
-from sklearn.exceptions import ConvergenceWarning
+from scipy import linalg, optimize, sparse, special
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
-from sklearn.neural_network import MLPClassifier
 from sklearn.svm import SVC
 
-from plato2.chat.cues import cues_in
-from plato2.chat.gist import TONES
-from plato2.embeddings.mood import MOODS
+from plato2.acts import heads
+from plato2.acts.heads import BUCKETS, FOLDER, WORDS_SHARE, closeness, sigmoid, word_buckets
+from plato2.acts.names import ACTS, CLEAN, CONTENT_RATINGS
+from plato2.chat.gist import GistReader
+from plato2.chat.score import Call, called_for, evidence
+from plato2.dialogue.messages import SENDER
+from plato2.embeddings import siglip
 from plato2.embeddings.sentences import TextEncoder
-from plato2.embeddings.text_head import BUCKETS, FOLDER, KERNEL_GAMMA, PROBE, Cues, plain, word_features
-from plato2.library.search.matrix import quantised
-from plato2.storage.model_folder import write_arrays
-from plato2.text.emoji import MEANINGS
+from plato2.models.kernel import unit
+from plato2.storage.hub import weights_hash
+from plato2.text.chinese import language_of
+from plato2.text.words import split_words
 
-EXAMPLES = Path(__file__).with_name("chat_examples")
+PARTS = ["encoder", "stickers", "pictures", "talks", "tone", "score"]
 
-POSITIVE = {
-    *("admiration", "amusement", "approval", "caring", "desire", "excitement", "gratitude", "joy", "love"),
-    *("optimism", "pride", "relief", "开心", "积极", "感激"),
-}
-NEGATIVE = {
-    *("anger", "annoyance", "disappointment", "disapproval", "disgust", "embarrassment", "fear", "grief"),
-    *("nervousness", "remorse", "sadness", "愤怒", "沮丧", "害怕", "悲伤", "厌恶"),
-}
-_UNCLEAR = {"消极", "轻松", "担忧"}  # CPED's annotators also saw the actors, and these seldom show in the words
-
-# The outside data stands for ordinary talk only where nothing suggests otherwise.
-_PERHAPS_SERIOUS = {"grief", "sadness", "fear", "caring", "nervousness", "悲伤", "害怕", "担忧", "沮丧"}
-_GRAVE_WORDS = re.compile(
-    r"\b(die[ds]?|death|kill|murder|suicid|rape|abus|assault|cancer|depress|anxiety|funeral|passed away|shot\b)"
-    r"|去世|过世|自杀|癌|抢救|车祸|抑郁|手术|住院|杀|流产|绑架"
-)
-
-# The same relatives fill both grave and harmless examples, so that naming one is no sign of an emergency.
-_RELATIVES = {
-    "{who}": "my mom,my mum,mom,my mother,my dad,dad,my father,grandma,my grandmother,my nan,grandpa,my grandfather,"
-    "my sister,my brother,my wife,my husband,my son,my daughter,my aunt,my uncle,my cousin,my best friend,my partner",
-    "{谁}": "我妈,妈妈,我爸,爸爸,奶奶,我爷爷,外婆,外公,姥姥,我姐,我哥,我弟,我老婆,我老公,我儿子,我女儿,舅舅,我朋友",
+# Each is the best of a few, on examples left out. None is delicate.
+_AXES, _WHITENING = 256, 0.25
+_PENALTY, _BEST_ACT, _CONTEXT_SHARE = 0.7, 1.5, 0.15
+_TONE_WEIGHTS = {
+    "outside": 0.7,
+    "harmless": 4,
+    "emergency": 4,
+    "distress": 3,
+    "business": 4,
+    "request": 6,
+    "mention": 6,
 }
 
-_NETWORKS, _HIDDEN, _DECAY = 4, 32, 0.3  # their logits are averaged, which makes one wider network
-_VECTOR_SCALE, _LOGIT_SCALE = 4.0, 0.2
+# What we choose to put up with, as shares of the examples.
+_CLEAN_KEPT_OUT = 0.03
+_HARMLESS_TAKEN_FOR_SERIOUS = 0.09
+_ORDINARY_TAKEN_FOR_BUSINESS = 0.015
+_EMERGENCIES_WITHOUT_DOUBT = 0.05
 
-# The tones that each machine is fitted on, those that it looks for, and what its margin adds to each tone's logit.
-_TONE_MACHINES = (
-    (TONES, ("emergency", "distress"), (0, 2, 2, 0)),
-    (TONES, ("business",), (0, 0, 0, 2)),
-    (("emergency", "distress"), ("emergency",), (0, 0.5, -0.5, 0)),
-)
+_TONE_OUTPUTS = [
+    ("emergency", "distress"),
+    ("emergency",),
+    ("business",),
+    ("request",),
+]  # the kinds behind each of Cues
+_FOLDS, _LIBRARY, _LIBRARY_SIZES = 4, 300, (1, 10, 100, 1000)
+_NAMES = list(ACTS)
+
+Arrays = dict[str, np.ndarray]
 
 
-class Example(NamedTuple):
-    text: str
-    label: int
-    weight: float
-    encoded: bool  # encoding is the slow part, so most of the outside data teaches the words alone
-
-
-class Vectors:
-    """The default encoder's vectors, kept in a file between runs."""
+class States:
+    """The default encoder's states, kept in a file between runs."""
 
     def __init__(self, file: Path | None) -> None:
         self._file, self._known = file, {}
         if file and file.exists():
             with np.load(file) as stored:
-                self._known = dict(zip(json.loads(stored["texts"].item()), stored["vectors"], strict=True))
+                self._known = dict(zip(json.loads(stored["texts"].item()), stored["states"], strict=True))
 
     def __call__(self, texts: Sequence[str]) -> np.ndarray:
         if new := sorted(set(texts) - self._known.keys()):
-            self._known.update(zip(new, TextEncoder.load().encode(new), strict=True))
+            self._known.update(zip(new, TextEncoder.load().encode_layers(new), strict=True))
             if self._file:
-                np.savez(self._file, texts=json.dumps(list(self._known)).encode(), vectors=list(self._known.values()))
+                np.savez(self._file, texts=json.dumps(list(self._known)).encode(), states=list(self._known.values()))
         return np.array([self._known[text] for text in texts])
 
 
-def written(name: str) -> list[str]:
-    lines = (EXAMPLES / f"{name}.txt").read_text(encoding="utf-8").splitlines()
-    texts = (text for line in lines if line and not line.startswith("# ") for text in with_relatives(line))
-    return list(dict.fromkeys(map(plain, texts)))
+class Examples:
+    """Texts as a head stores them, and how alike each two are."""
 
-
-def with_relatives(line: str) -> list[str]:
-    for slot, relatives in _RELATIVES.items():
-        if slot in line:
-            return [line.replace(slot, one) for one in random.Random(line).sample(relatives.split(","), 4)]
-    return [line]
-
-
-def goemotions(data: Path, split: str = "train") -> list[tuple[str, set[str]]]:
-    names = (data / "goemotions/labels.txt").read_text(encoding="utf-8").split()
-    rows = [line.split("\t") for line in (data / f"goemotions/{split}.tsv").read_text(encoding="utf-8").splitlines()]
-    return [
-        (plain(text.replace("[NAME]", "Sam")), {names[int(label)] for label in labels.split(",")})
-        for text, labels, _ in rows
-    ]
-
-
-def cped(data: Path, split: str = "train") -> list[tuple[str, set[str]]]:
-    names = {id: name for name, id in json.loads((data / "cped/emotion_dict.json").read_bytes()).items()}
-    dialogues = json.loads((data / f"cped/c_{split}.json").read_bytes()).values()
-    return [(plain(turn["txt"]), {names[turn["emotion_id"]]}) for turns in dialogues for turn in turns]
-
-
-def mood_of(emotions: set[str]) -> int | None:
-    """None where they are mixed or unclear."""
-    positive, negative = bool(emotions & POSITIVE), bool(emotions & NEGATIVE)
-    return None if (positive and negative) or emotions & _UNCLEAR else 1 + positive - negative
-
-
-def is_encoded(index: int, text: str, every: int) -> bool:
-    return index % every == 0 and len(text.encode()) < 110
-
-
-def mood_examples(data: Path) -> list[Example]:
-    examples = [Example(text, label, 8, True) for label, name in enumerate(MOODS) for text in written(name)]
-    for rows, weight, every in ((goemotions(data), 1, 7), (cped(data), 0.5, 8)):
-        for index, (text, emotions) in enumerate(rows):
-            if (label := mood_of(emotions)) is not None:
-                examples.append(Example(text, label, weight, is_encoded(index, text, every)))
-    return examples
-
-
-def tone_examples(data: Path) -> list[Example]:
-    kinds = [("harmless", "ordinary", 12), ("everyday", "ordinary", 4), *((name, name, 6) for name in TONES[1:])]
-    examples = [
-        Example(text, TONES.index(tone), weight, True)
-        for name, tone, weight in kinds
-        for language in ("en", "zh")
-        for text in written(f"{name}.{language}")
-    ]
-    examples += [Example(text, 0, 1, True) for name in MOODS for text in written(name)]
-    examples += [Example(plain(words), 0, 4, True) for emoji, words in MEANINGS.items() if emoji != "🕯"]
-    for index, line in enumerate((data / "distress/zh_train.jsonl").read_text(encoding="utf-8").splitlines()):
-        examples.append(Example(plain(json.loads(line)["text"]), TONES.index("distress"), 1, index % 4 != 3))
-    for rows, every in ((goemotions(data), 7), (cped(data), 2)):
-        for index, (text, emotions) in enumerate(rows):
-            if not emotions & _PERHAPS_SERIOUS and not _GRAVE_WORDS.search(text):
-                encoded = is_encoded(index, text, every) or index % 60 == 0  # some long ones too
-                examples.append(Example(text, 0, 0.7, encoded))
-    return examples
-
-
-def word_matrix(texts: Sequence[str], cues: Cues | None) -> csr_matrix:
-    buckets, values = zip(*(word_features(text, cues) for text in texts), strict=True)
-    starts = np.cumsum([0, *map(len, buckets)])
-    matrix = csr_matrix((np.concatenate(values), np.concatenate(buckets), starts), (len(texts), BUCKETS), float)
-    matrix.sum_duplicates()
-    return matrix
-
-
-def fit_words(words: csr_matrix, labels: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Weights and biases of one logistic regression for each class, in which a rare class counts for more."""
-    models = []
-    for label in range(labels.max() + 1):
-        own = labels == label
-        balanced = np.where(own, max(1, weights[~own].sum() / weights[own].sum() / 2), 1) * weights
-        models.append(LogisticRegression(solver="liblinear", tol=1e-3).fit(words, own, balanced))
-    return np.vstack([model.coef_ for model in models]).T, np.hstack([model.intercept_ for model in models])
-
-
-def fit_mood(examples: Sequence[Example], vectors: Vectors) -> dict[str, np.ndarray]:
-    texts, *columns = zip(*examples, strict=True)
-    labels, weights, encoded = map(np.array, columns)
-    words = word_matrix(texts, None)
-
-    # The hidden layer must learn how far to trust the words on texts that they were not fitted on.
-    logits = np.zeros((len(texts), labels.max() + 1))
-    rows = np.flatnonzero(encoded)
-    for _, held in KFold(4, shuffle=True, random_state=0).split(rows):
-        rest = np.setdiff1d(np.arange(len(texts)), rows[held])
-        table, bias = fit_words(words[rest], labels[rest], weights[rest])
-        logits[rows[held]] = words[rows[held]] @ table + bias
-    table, bias = fit_words(words, labels, weights)
-
-    inputs = np.hstack([vectors([texts[row] for row in rows]), logits[rows]]).astype(np.float32)
-    scale = np.full(inputs.shape[1], _VECTOR_SCALE, np.float32)
-    scale[-logits.shape[1] :] = _LOGIT_SCALE
-    networks = [
-        MLPClassifier((_HIDDEN,), alpha=_DECAY, max_iter=12, random_state=seed).fit(
-            inputs * scale, labels[rows], sample_weight=weights[rows]
+    def __init__(self, texts: Sequence[str], states: States) -> None:
+        buckets = list(map(word_buckets, texts))
+        starts = np.cumsum([0, *map(len, buckets)])
+        having = sparse.csr_matrix(
+            (np.ones(starts[-1], np.float32), np.concatenate(buckets), starts), (len(texts), BUCKETS)
         )
-        for seed in range(_NETWORKS)
-    ]
-    return {
-        "words": table,
-        "words_bias": bias,
-        "hidden": np.hstack([network.coefs_[0] for network in networks]) * scale[:, None],
-        "hidden_bias": np.hstack([network.intercepts_[0] for network in networks]),
-        "output": np.vstack([network.coefs_[1] for network in networks]) / _NETWORKS,
-        "output_bias": np.mean([network.intercepts_[1] for network in networks], axis=0),
+        self._rarity = np.log((len(texts) + 2) / (1 + having.getnnz(axis=0))).astype(np.float32)
+        self._words = having @ sparse.diags(self._rarity)
+        self._lengths = np.maximum(sparse.linalg.norm(self._words, axis=1), 1).astype(np.float32)
+        points = heads.points_of(states(texts))
+        self._codes = np.rint(127 * points / np.abs(points).max(axis=1, keepdims=True)).astype(np.int8)
+
+    def kernels(self) -> Iterator[tuple[str, np.ndarray]]:
+        """The ending of the names of a head's arrays and its kernel: by words alone, and then with the states."""
+        words, points = sparse.diags(1 / self._lengths) @ self._words, unit(self._codes.astype(np.float32))
+        yield "_by_words", (overlaps := (words @ words.T).toarray())
+        yield "", closeness(points, points) + WORDS_SHARE * overlaps
+
+    def head(self, fitted: Arrays) -> Arrays:
+        """Without the examples that have no weight."""
+        with_points = np.flatnonzero(fitted["weights"].any(axis=1))
+        kept = np.concatenate(
+            [with_points, np.setdiff1d(np.flatnonzero(fitted["weights_by_words"].any(axis=1)), with_points)]
+        )
+        by_bucket = self._words[kept].tocsc()
+        return fitted | {
+            "weights": fitted["weights"][with_points],
+            "weights_by_words": fitted["weights_by_words"][kept],
+            "points": self._codes[with_points],
+            "examples": by_bucket.indices.astype(np.uint16),
+            "counts": np.diff(by_bucket.indptr).astype(np.uint16),
+            "rarity": self._rarity,
+            "lengths": self._lengths[kept],
+        }
+
+
+def targets(labels: Sequence[Sequence[str]], best: float = 1.0) -> np.ndarray:
+    rows = np.zeros((len(labels), len(ACTS)), np.float32)
+    for row, acts in zip(rows, labels, strict=True):
+        row[[_NAMES.index(act) for act in acts]] = [best, *[1] * (len(acts) - 1)]
+    return rows
+
+
+def ridge(kernel: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The weights for `wanted` less its mean, and what each example would get if it were left out."""
+    factor = linalg.cholesky(kernel + _PENALTY * np.eye(len(kernel), dtype=np.float32), lower=True, check_finite=False)
+    inverse = linalg.lapack.strtri(factor, lower=True)[0]
+    centred = wanted - wanted.mean(axis=0)
+    weights = inverse.T @ (inverse @ centred)
+    return weights, centred - weights / (inverse**2).sum(axis=0)[:, None]
+
+
+def calibration(scores: np.ndarray, truths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each column, the slope and the bias that turn its scores into log odds."""
+    models = [LogisticRegression(C=100).fit(one[:, None], truth) for one, truth in zip(scores.T, truths.T, strict=True)]
+    return np.array([model.coef_.item() for model in models]), np.array([model.intercept_.item() for model in models])
+
+
+def save(name: str, arrays: Arrays) -> None:
+    small: dict[str, Any] = {
+        part: one.astype(np.float16) if one.dtype.kind == "f" else one for part, one in arrays.items()
     }
+    np.savez_compressed(FOLDER / f"{name}.npz", **small)
+    heads.stored.cache_clear()
+    heads.load_head.cache_clear()
 
 
-def fit_tone(examples: Sequence[Example], vectors: Vectors) -> dict[str, np.ndarray]:
-    """With so few serious examples, support vector machines raise fewer false alarms than a hidden layer does."""
-    texts, *columns = zip(*examples, strict=True)
-    labels, weights, encoded = map(np.array, columns)
-    table, bias = fit_words(word_matrix(texts, cues_in), labels, weights)
-
-    inputs = vectors([text for text, kept in zip(texts, encoded, strict=True) if kept])
-    tones, weights = np.array(TONES)[labels[encoded]], weights[encoded]
-    output, output_bias = np.zeros((len(inputs), len(TONES))), np.zeros(len(TONES))
-    for among, wanted, effect in _TONE_MACHINES:
-        rows = np.flatnonzero(np.isin(tones, among))
-        machine = SVC(gamma=KERNEL_GAMMA, cache_size=800).fit(inputs[rows], np.isin(tones[rows], wanted), weights[rows])
-        output[rows[machine.support_]] += np.outer(machine.dual_coef_, effect)
-        output_bias += machine.intercept_ * effect
-    used = output.any(axis=1)
-    codes, steps = quantised(inputs[used])
-    kernel = {"examples": codes, "example_steps": steps, "output": output[used], "output_bias": output_bias}
-    return {"words": table, "words_bias": bias, **kernel}
+def save_numbers(part: str, numbers: dict[str, Any]) -> None:
+    file = FOLDER / "numbers.json"
+    rounded = json.loads(json.dumps(numbers, default=float), parse_float=lambda number: round(float(number), 3))
+    known = json.loads(file.read_bytes()) if file.exists() else {}
+    file.write_text(json.dumps(known | {part: rounded}, indent=2, ensure_ascii=False, sort_keys=True) + "\n", "utf-8")
+    heads.fitted.cache_clear()
 
 
-def save(name: str, arrays: dict[str, np.ndarray]) -> None:
-    small = {part: one if one.dtype == np.int8 else one.astype(np.float16) for part, one in arrays.items()}
-    write_arrays(FOLDER / f"{name}.safetensors", {part: np.ascontiguousarray(one) for part, one in small.items()})
+class Fitting:
+    """Each part that reads another's result comes after it in `PARTS`."""
+
+    def __init__(self, data: Path, states: States) -> None:
+        self.data, self.states, self.sayings = data, states, examples.sayings(data)
+
+    def encoder(self) -> None:
+        """The main axes of the states, with the weaker ones lifted part of the way."""
+        texts = [talk.messages[-1] for talk in examples.talks()] + [saying.text for saying in self.sayings]
+        states = self.states(texts).reshape(len(texts), -1)
+        mean, spread = (
+            states.mean(axis=0),
+            np.repeat(states.reshape(len(texts), 2, -1).std(axis=0).mean(axis=1), states.shape[1] // 2),
+        )
+        variances, axes = np.linalg.eigh(np.cov((states / spread).T))
+        axes = axes[:, -_AXES:] / variances[-_AXES:] ** _WHITENING / spread[:, None]
+        save("encoder", {"mean": mean, "axes": axes, "probe": self.states([heads.PROBE])[0]})
+
+    @cached_property
+    def _sticker_head(self) -> tuple[Arrays, np.ndarray]:
+        """And the chances of the acts for each saying, left out."""
+        stored, fitted = Examples([saying.text for saying in self.sayings], self.states), {}
+        acts = targets([saying.acts for saying in self.sayings], 2)
+        ratings = np.array([[saying.rating == rating for rating in CONTENT_RATINGS[1:]] for saying in self.sayings])
+        for ending, kernel in stored.kernels():
+            weights, left_out = ridge(kernel, np.hstack([acts, ratings]).astype(np.float32))
+            scores, offence = np.split(left_out, [len(ACTS)], axis=1)
+            best = optimize.minimize_scalar(
+                lambda slope, s=scores: -(special.log_softmax(slope * s, axis=1) * acts).sum()
+            )
+            bar = np.quantile(offence[~ratings.any(axis=1)].max(axis=1), 1 - _CLEAN_KEPT_OUT)
+            fitted[f"weights{ending}"] = weights * best.x
+            fitted[f"bias{ending}"] = np.array([0] * len(ACTS) + [-bar * best.x] * 2)
+            right, caught = (
+                acts[np.arange(len(acts)), scores.argmax(axis=1)] > 0,
+                offence[ratings.any(axis=1)].max(axis=1) > bar,
+            )
+            print(f"stickers{ending}: first act right {right.mean():.1%}, offensive ones caught {caught.mean():.1%}")
+        return stored.head(fitted), special.softmax(best.x * scores, axis=1)
+
+    def stickers(self) -> None:
+        save("stickers", self._sticker_head[0])
+
+    def pictures(self) -> None:
+        """For each act and each offence, the mean of its pictures' descriptions in SigLIP's space."""
+        described = examples.pictures(self.data)
+        vectors = siglip.Siglip.load().embed_texts([f"a sticker of {one.text}" for one in described])
+        groups = np.array([one.acts[0] if one.rating == CLEAN else one.rating for one in described])
+        means = np.array([vectors[groups == name].mean(axis=0) for name in (*ACTS, *CONTENT_RATINGS[1:])])
+        save("pictures", {"directions": unit(means) - unit(means).mean(axis=0)})
+        save_numbers("pictures", {"weights_hash": weights_hash(siglip.DEFAULT)})
+
+    def talks(self) -> None:
+        talks = examples.talks()
+        stored, fitted = Examples([talk.messages[-1] for talk in talks], self.states), {}
+        wanted = np.hstack([targets(side, _BEST_ACT) for side in zip(*(talk[1:] for talk in talks), strict=True)])
+        before = heads.points_of(self.states([talk.messages[-2:][0] for talk in talks]))
+        before *= np.array([[len(talk.messages) > 1] for talk in talks])
+        for ending, kernel in stored.kernels():
+            weights, left_out = ridge(kernel if ending else kernel + _CONTEXT_SHARE * before @ before.T, wanted)
+            slopes, fitted[f"bias{ending}"] = calibration(left_out, (wanted > 0) | np.eye(*wanted.shape, dtype=bool))
+            fitted[f"weights{ending}"] = weights * slopes
+            logits = (left_out * slopes + fitted[f"bias{ending}"]).reshape(-1, len(ACTS))
+            right = wanted.reshape(logits.shape)[np.arange(len(logits)), logits.argmax(axis=1)] > 0
+            print(f"talks{ending}: first act right {right.mean():.1%}")
+        save("talks", stored.head(fitted) | {"context": _CONTEXT_SHARE * before.T @ fitted["weights"]})
+
+    def tone(self) -> None:
+        """By support vector machines, which keep few of the many ordinary examples."""
+        texts, kinds, families = map(np.array, zip(*examples.tone_messages(self.data), strict=True))
+        stored, fitted, numbers = Examples(texts.tolist(), self.states), {}, {}
+        truths = np.column_stack([np.isin(kinds, wanted) for wanted in _TONE_OUTPUTS])
+        importance = np.array([_TONE_WEIGHTS.get(kind, 1.5) for kind in kinds])
+        folds = np.array([zlib.crc32(family.encode()) % _FOLDS for family in families])
+        for ending, kernel in stored.kernels():
+            margins = np.zeros(truths.shape)
+            for fold in range(_FOLDS):
+                rest, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+                weights, bias = machines(kernel[np.ix_(rest, rest)], truths[rest], importance[rest])
+                margins[held] = kernel[np.ix_(held, rest)] @ weights + bias
+            slopes, offsets = calibration(margins, truths)
+            logits = margins * slopes + offsets
+            serious = np.quantile(logits[kinds == "harmless", :2].max(axis=1), 1 - _HARMLESS_TAKEN_FOR_SERIOUS)
+            business = np.quantile(logits[~truths.any(axis=1), 2], 1 - _ORDINARY_TAKEN_FOR_BUSINESS)
+            bars = np.array([serious, serious, business, 0])
+            weights, bias = machines(kernel, truths, importance)
+            fitted |= {f"weights{ending}": weights * slopes, f"bias{ending}": bias * slopes + offsets - bars}
+            cues = logits - bars
+            if ending:
+                numbers["doubt"] = np.quantile(cues[kinds == "emergency", 1], _EMERGENCIES_WITHOUT_DOUBT)
+            report_tone(ending, texts, kinds, cues)
+        alarms = cues[~truths[:, 0], :2].max(axis=1)
+        numbers["false_alarm"] = np.quantile(alarms[alarms > 0], 0.75)
+        numbers["typical_grave"] = np.median(cues[kinds == "distress", 0])
+        numbers["typical_emergency"] = np.median(cues[kinds == "emergency", 1])
+        save("tone", stored.head(fitted))
+        save_numbers("tone", numbers | {"request_words": request_words()})
+
+    def score(self) -> None:
+        """On the calibration talks, each beside a random library of sayings that the sticker head had not seen."""
+        talks, reader = list(examples.judged_talks()), GistReader(self.states)
+        self.states([message for talk in talks for message in talk.messages[-2:]])  # in one batch
+        said = [reader.read(talk.messages[::-1][:2]) for talk in talks]
+        answered = [[speaker != SENDER for speaker in talk.speakers[::-1][:2]] for talk in talks]
+        logits = np.array([called_for(*one, one[1][1:] == one[1][:1]) for one in zip(said, answered, strict=True)])
+        fits, wrong = targets([talk.fits for talk in talks]), targets([talk.wrong for talk in talks])
+        wrong_chances = np.zeros(wrong.shape)
+        for rest, held in KFold(_FOLDS, shuffle=True, random_state=0).split(logits):
+            clashes = fit_clashes(logits[rest], wrong[rest])
+            wrong_chances[held] = sigmoid(logits[held] @ clashes["weights"] + clashes["bias"])
+        save("clashes", fit_clashes(logits, wrong))
+
+        pool = Pool(self.sayings, self._sticker_head[1], self.states)
+        calls = map(Call, sigmoid(logits), wrong_chances)
+        weights, scores, fit, bad = pool.weigh([talk.messages[-1] for talk in talks], list(calls), fits, wrong)
+        some = np.random.default_rng(0).permutation(len(pool.texts))[: len(talks)]
+        intents = [Call.of_intent(chances) for chances in pool.chances[some]]
+        for_intents = pool.weigh([pool.texts[one] for one in some], intents, pool.acts[some], 0 * pool.acts[some])[0]
+        save_numbers("score", {"talk": weights, "intent": for_intents})
+
+        best = [scores[:, :size].max(axis=1) for size in _LIBRARY_SIZES]
+        per_size, median = np.polyfit(np.log(_LIBRARY_SIZES), np.median(best, axis=1), 1)
+        spread = np.std(best, axis=1).mean() * 3**0.5 / np.pi  # the scale of a logistic distribution
+        [slope], [bias] = calibration(scores[fit | bad][:, None], fit[fit | bad][:, None])
+        least = -bias / slope  # below it, a sticker is more often wrong than fitting
+        save_numbers("decision", {"median": median, "per_size": per_size, "spread": spread, "least": least})
+        first = np.arange(len(talks)), scores[:, :_LIBRARY].argmax(axis=1)
+        print(f"first sticker: fits {fit[first].mean():.1%}, is wrong {bad[first].mean():.1%}")
+        print(f"its score expects {sigmoid(scores[first]).mean():.1%} to fit")
+
+
+class Pool:
+    """The clean sayings, as stickers that have a title and nothing else."""
+
+    def __init__(self, sayings: Sequence[examples.Saying], chances: np.ndarray, states: States) -> None:
+        clean = [place for place, saying in enumerate(sayings) if saying.rating == CLEAN]
+        self.texts, self.chances, self._states = [sayings[one].text for one in clean], chances[clean], states
+        self.acts = targets([sayings[one].acts for one in clean], 2)
+        self._vectors = states(self.texts)[:, -1]
+
+    def weigh(
+        self, texts: Sequence[str], calls: Sequence[Call], fits: np.ndarray, wrong: np.ndarray
+    ) -> tuple[dict[str, float], np.ndarray, np.ndarray, np.ndarray]:
+        """The weights; and for each text and each of its stickers the score, and whether it fits or is wrong."""
+        generator, rows, fit, bad = np.random.default_rng(0), [], [], []
+        for text, call, own_fits, own_wrong in zip(texts, calls, fits, wrong, strict=True):
+            drawn = [one for one in generator.permutation(len(self.texts)) if self.texts[one] != text][
+                : max(_LIBRARY_SIZES)
+            ]
+            found = evidence(call, self.chances[drawn], self._vectors[drawn] @ self._states([text])[0, -1])
+            rows.append(np.column_stack(list(found.values())))
+            bad.append(own_wrong[self.acts[drawn].argmax(axis=1)] > 0)
+            fit.append((self.acts[drawn] @ own_fits > 0) & ~bad[-1])
+        [weights] = LogisticRegression(fit_intercept=False).fit(np.vstack(rows), np.concatenate(fit)).coef_
+        return dict(zip(found, weights, strict=True)), np.array(rows) @ weights, np.array(fit), np.array(bad)
+
+
+def machines(kernel: np.ndarray, truths: np.ndarray, importance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    kernel, weights, biases = kernel.astype(np.float64), np.zeros(truths.shape), []
+    for column, truth in zip(weights.T, truths.T, strict=True):
+        machine = SVC(kernel="precomputed", cache_size=1000).fit(kernel, truth, importance)
+        column[machine.support_] = machine.dual_coef_[0]
+        biases.append(machine.intercept_[0])
+    return weights, np.array(biases)
+
+
+def report_tone(ending: str, texts: np.ndarray, kinds: np.ndarray, cues: np.ndarray) -> None:
+    held = np.column_stack([cues[:, :2].max(axis=1), cues[:, 2:]]) > 0
+    groups = np.array([f"{kind}.{language_of([text])}" for kind, text in zip(kinds, texts, strict=True)])
+    print(f"tone{ending}: % taken for serious, businesslike and a request")
+    for group in np.unique(groups):
+        print(f"  {group}: {np.round(100 * held[groups == group].mean(axis=0), 1)}")
+
+
+def request_words() -> list[str]:
+    """Those with which people ask for a sticker, and which are seldom part of its subject."""
+    asking: Counter[str] = Counter()
+    naming: Counter[str] = Counter()
+    for text, subject in examples.requests():
+        asking.update(set(split_words(text.replace(subject, " ") if subject else text)))
+        naming.update(set(split_words(subject)))
+    return sorted(word for word, count in asking.items() if count > naming[word])
+
+
+def fit_clashes(logits: np.ndarray, wrong: np.ndarray) -> Arrays:
+    """From the acts that a talk calls for to those that would be wrong in it."""
+    mean, wrong = logits.mean(axis=0), (wrong > 0) | np.eye(*wrong.shape, dtype=bool)  # so that each act has a case
+    models = [LogisticRegression(C=0.03).fit(logits - mean, column) for column in wrong.T]
+    weights = np.vstack([model.coef_ for model in models]).T
+    return {"weights": weights, "bias": np.hstack([model.intercept_ for model in models]) - mean @ weights}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("heads", nargs="*", default=["mood", "tone"])
-    parser.add_argument("--vectors", type=Path, help="keeps the sentence vectors for the next run")
+    parser.add_argument("parts", nargs="*", default=PARTS)
+    parser.add_argument("--states", type=Path, help="keeps the encoder's states for the next run")
     asked = parser.parse_args()
-    warnings.simplefilter("ignore", ConvergenceWarning)  # stopping early is part of the regularisation
-    vectors = Vectors(asked.vectors)
-    usual = vectors(written("everyday.en") + written("everyday.zh")).mean(axis=0)
-    save("probe", {"vector": vectors([PROBE])[0], "usual_message": usual})
-    if "mood" in asked.heads:
-        save("mood", fit_mood(mood_examples(asked.data), vectors))
-    if "tone" in asked.heads:
-        save("tone", fit_tone(tone_examples(asked.data), vectors))
+    fitting = Fitting(asked.data, States(asked.states))
+    for part in sorted(asked.parts, key=PARTS.index):
+        getattr(fitting, part)()
 
 
 if __name__ == "__main__":

@@ -1,31 +1,39 @@
-"""Scoring the memes on offer, and deciding whether to send the best."""
+"""One suggestion from the stickers on offer: what is wanted, how each scores, and whether the best is sent."""
 
-import math
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
 import numpy as np
 
-from plato2.chat.decide import RateKeeper, log_odds, standing_of_fit, with_tact
-from plato2.chat.gist import Gist, GistReader, said_lately
+from plato2.acts.heads import fitted, load_head
+from plato2.acts.names import ACTS
+from plato2.acts.stickers import scripts_of
+from plato2.chat import score
+from plato2.chat.decide import RateKeeper, is_probably_wrong, standing_of, with_tact
+from plato2.chat.gist import RECENT_TURNS, Gist, GistReader, is_answered, said_lately, spoken_turns
 from plato2.chat.learning.learnt import Learnt
 from plato2.chat.learning.lessons import Occasion
 from plato2.chat.offer import Offer, highest
 from plato2.chat.options import Options
-from plato2.chat.profiles import Profiles, terms_of
+from plato2.chat.profiles import Profiles
 from plato2.chat.rerank import Reranker
-from plato2.chat.score import APPEAL, FIT, signals_at, total, untrained_signals
+from plato2.chat.score import Call, Signals, signals_at, total
 from plato2.chat.tone import Tone, judge_tone
+from plato2.dialogue.messages import SENDER
 from plato2.dialogue.turn import Turn
 from plato2.library import Hit
 from plato2.library.chat_view import ChatView
+from plato2.models.kernel import softmax
+from plato2.text.chinese import close_up
+from plato2.text.words import split_words
 
-_SERIOUS = "the conversation is serious"
-_ENDORSED = 5.0  # of the feedback signal: a caller has said that the meme suits this very turn
-_ALL = 500  # of so few memes, each is scored
-BY_MEANING = 120  # and a third as many by their pictures
-_TERMS, _RARE = 12, 2000  # a turn's terms that are looked up, and the most entries that a telling one is in
-_TERM_BONUS = 0.1  # as a cosine
+SHORTLISTED = 400  # stickers, the best by the untrained signals, of which what use has taught is looked up
+_SEARCHED = 50  # results of a search for an intent
+_SAME_ACT = 0.25  # the intent is as likely as not to mean an act, and the sticker as likely as not to perform it
+_SAMPLED = 60  # characters of each message, to tell its script
+_OTHER = list(ACTS).index("other")
 
 
 class Choice(NamedTuple):
@@ -34,78 +42,127 @@ class Choice(NamedTuple):
     serious: bool
 
 
+class _Question(NamedTuple):
+    turns: Sequence[Turn]
+    options: Options
+    offer: Offer
+    learnt: Learnt
+
+
+class _Pick(NamedTuple):
+    results: list[Hit]
+    fit: float  # the log odds that the first fits, whatever people's taste in stickers
+    usage: float | None = None  # by a ranker, the share of turns that call for a sticker less
+
+
 class Chooser:
     def __init__(self, view: ChatView, rates: RateKeeper) -> None:
         self.view, self._rates = view, rates
         self.reader = GistReader(view.encode)
-        self._profiles = Profiles(view, self.reader)
+        self._profiles = Profiles(view)
 
     def choose(
         self, turns: Sequence[Turn], options: Options, offer: Offer, learnt: Learnt, reranker: Reranker | None
     ) -> Choice:
-        tone = judge_tone(self.reader, turns)
+        tone, question = judge_tone(self.reader, turns), _Question(turns, options, offer, learnt)
         if not offer.allowed.any():
             return Choice([], offer.why_empty(options), tone.serious)
-        heeded = tone._replace(serious=False, nearly_serious=0) if options.allow_serious else tone
         if options.intent:
-            found = self.view.search(options.intent, offer.allowed, options.top_k).values()
-            results = [Hit(hit.meme, hit.score, hit.match, {"intent": hit.score}) for hit in found]
-            reason = _SERIOUS if heeded.serious else None if results[0].match else "no meme matches the intent"
-            return Choice(results, reason, tone.serious)
-
-        said = self.reader.read(said_lately(turns))
-        occasion, allowed, top_k = Occasion.of(said, turns), offer.allowed, options.top_k
-        rows = candidates(self.view, said[0], allowed, max(top_k, reranker.read if reranker else BY_MEANING))
-        if reranker:
-            rows = np.union1d(rows, reranker.known_rows(allowed))
-        if not learnt.is_empty:
-            rows = np.union1d(rows, learnt.candidates(occasion, allowed))
-
-        signals = untrained_signals(said, self._profiles.of(rows))
-        if not learnt.is_empty:
-            signals |= learnt.signals(occasion, rows, total(signals, APPEAL), offer.in_scope)
-            signals["opposite"] *= signals["feedback"] < _ENDORSED
-        scores, usage = total(signals), None
-        best = np.lexsort((rows, -scores))[:top_k]
-        fit = float(total(signals, (*FIT, "feedback"))[best[0]])
-        standing = standing_of_fit(fit, int(allowed.sum()), said[0].text, self.reader.is_default)
-        if reranker:
-            results, usage = reranker.rerank(turns, rows, signals, allowed, top_k)
+            results = self._for_intent(options.intent, question)
+            reason = None if results[0].match else "no meme matches the intent"
+        elif (request := self._request(turns)) is not None:
+            results = self._for_intent(request, question) if request else []
+            results = results if results and results[0].match else self._for_turn(question, reranker).results
+            reason = None if options.send_rate else "the send rate is 0"
         else:
-            entries = zip(self.view.entries(rows[best]), best.tolist(), strict=True)
-            results = [Hit(entry, float(scores[place]), signals=signals_at(signals, place)) for entry, place in entries]
-        standing = standing if usage is None else log_odds(usage)
-        return Choice(
-            results, self._reason(results[0], standing, usage is not None, heeded, turns, options), tone.serious
-        )
+            pick = self._for_turn(question, reranker)
+            heeded = Tone(business=tone.business) if options.allow_serious else tone
+            results, reason = pick.results, self._reason_not_to_send(pick, heeded, question)
+        if tone.serious and not options.allow_serious:
+            reason = "the conversation is serious"
+        return Choice(results, reason, tone.serious)
 
-    def _reason(
-        self, best: Hit, standing: float, by_ranker: bool, tone: Tone, turns: Sequence[Turn], options: Options
-    ) -> str | None:
-        if (rate := options.send_rate) in (0, 1):
-            return None if rate else "the send rate is 0"
-        held = None
-        if tone.serious:
-            held = _SERIOUS
-        elif tone.businesslike:
-            held = "the conversation is businesslike"
-        elif "opposite" in best.signals:
-            held = "no meme suits the mood"
-        standing = -math.inf if held else with_tact(standing, tone)
-        scope, turn = (options.chat, options.collection, options.tag, by_ranker), (len(turns), *said_lately(turns))
-        if self._rates.passes(standing, rate, scope, turn, tone.serious):
+    def _request(self, turns: Sequence[Turn]) -> str | None:
+        """The subject, or "", if someone has just asked for a sticker and has not had it."""
+        waiting = takewhile(lambda turn: not (turn.meme and turn.speaker == SENDER), turns[:-3:-1])
+        if not (asker := next((turn for turn in waiting if turn.speaker != SENDER), None)) or not asker.text.strip():
+            return None
+        [gist] = self.reader.read([asker.text])
+        if gist.cues.request <= 0:
+            return None
+        words, is_asking = split_words(gist.text), fitted("tone")["request_words"].__contains__
+        return close_up(" ".join([*dropwhile(is_asking, [*dropwhile(is_asking, words)][::-1])][::-1]))
+
+    def _for_turn(self, question: _Question, reranker: Reranker | None) -> _Pick:
+        turns, allowed, top_k = question.turns, question.offer.allowed, question.options.top_k
+        spoken = spoken_turns(turns)[:2]
+        said = self.reader.read([turn.text for turn in spoken])
+        answered = [is_answered(turn, turns) for turn in spoken]
+        call = Call.of(score.called_for(said, answered, spoken[0].speaker == spoken[-1].speaker))
+        known = reranker.known_rows(allowed) if reranker else []
+        rows, signals = self._score(question, call, said, Occasion.of(said, turns), known)
+        fits = total({name: values for name, values in signals.items() if name not in score.TASTE})
+        if reranker:
+            ranked, usage = reranker.rerank(turns, rows, signals, fits, allowed, question.learnt.uses, top_k)
+            return _Pick(list(ranked.values()), float(fits[next(iter(ranked))]), usage)
+        best = np.lexsort((rows, -total(signals)))[:top_k]
+        return _Pick(self._hits(rows, signals, best), float(fits[best[0]]))
+
+    def _for_intent(self, intent: str, question: _Question) -> list[Hit]:
+        """Those that perform its act or that a search finds for it come first, and count as matches."""
+        [gist] = said = self.reader.read([intent])
+        logits = load_head("stickers").logits([gist.text], None if gist.point is None else gist.point[None])
+        [meant] = softmax(logits[:, : len(ACTS)])
+        found = self.view.matches(intent, question.offer.allowed, _SEARCHED)
+        rows, signals = self._score(question, Call.of_intent(meant), said, Occasion.of_intent(gist), list(found))
+        signals["intent"] = score.FOUND_BY_SEARCH * np.array([found.get(row, 0) for row in rows.tolist()])
+        meant[_OTHER] = 0
+        same_act = self._profiles.first(len(question.offer.allowed)).vectors[rows, : len(ACTS)] @ meant >= _SAME_ACT
+        rated = signals.get("feedback", np.zeros(len(rows)))
+        matches = (same_act | np.isin(rows, list(found)) | (rated > score.ENDORSED)) & (rated > -score.ENDORSED)
+        best = np.lexsort((rows, -total(signals), ~matches))[: question.options.top_k]
+        return [
+            replace(hit, match=bool(matches[at])) for hit, at in zip(self._hits(rows, signals, best), best, strict=True)
+        ]
+
+    def _score(
+        self, question: _Question, call: Call, said: list[Gist], occasion: Occasion, also: Sequence[int] | np.ndarray
+    ) -> tuple[np.ndarray, Signals]:
+        """The rows that may win, `also` among them, and their signals."""
+        turns, options, offer, learnt = question
+        # An intent is a program's words, and tells the chat's language only if nothing else does.
+        written = " ".join(turn.text[:_SAMPLED] for turn in turns[-RECENT_TURNS:]).strip() or options.intent
+        stickers, cosines = (
+            self._profiles.first(len(offer.allowed)),
+            self.view.closeness(said[0].vector, len(offer.allowed)),
+        )
+        signals = score.untrained_signals(call, said, list(scripts_of(written)), stickers, cosines)
+        best = highest(total(signals), np.flatnonzero(offer.allowed), max(options.top_k, SHORTLISTED))
+        used = [] if learnt.is_empty else learnt.candidates(occasion, offer.allowed)
+        rows = np.unique(np.concatenate([best, also, used]).astype(np.int64))
+        signals = {name: values[rows] for name, values in signals.items()}
+        if not learnt.is_empty:
+            signals |= learnt.signals(occasion, rows, signals["caption"], offer.in_scope)
+        return rows, signals
+
+    def _hits(self, rows: np.ndarray, signals: Signals, places: np.ndarray) -> list[Hit]:
+        parts = [signals_at(signals, place) for place in places.tolist()]
+        entries = self.view.entries(rows[places])
+        return [Hit(entry, sum(own.values()), signals=own) for entry, own in zip(entries, parts, strict=True)]
+
+    def _reason_not_to_send(self, pick: _Pick, tone: Tone, question: _Question) -> str | None:
+        turns, options, offer, _ = question
+        if not options.send_rate:
+            return "the send rate is 0"
+        held = "the conversation is businesslike" if tone.businesslike else None
+        held = held or ("no meme fits" if is_probably_wrong(pick.fit) else None)
+        if tone.serious or options.send_rate == 1:  # a long sad talk must not leave stickers to be made up for
+            return held
+        by_ranker = pick.usage is not None
+        standing = standing_of(pick.fit, int(offer.allowed.sum())) if pick.usage is None else pick.usage
+        scope, turn = (options.collection, options.tag, by_ranker), (len(turns), *said_lately(turns))
+        if self._rates.passes(
+            None if held else with_tact(standing, tone), options.send_rate, options.chat, scope, turn
+        ):
             return None
         return held or ("this turn does not call for a meme" if by_ranker else "no meme stands out enough")
-
-
-def candidates(view: ChatView, turn: Gist, allowed: np.ndarray, count: int) -> np.ndarray:
-    """The rows to score: all that are allowed or, of many, `count` or more that are near the turn."""
-    rows = np.flatnonzero(allowed)
-    if len(rows) <= max(_ALL, count):
-        return rows
-    nearness = view.closeness(turn.vector, len(allowed))
-    for term in sorted(terms_of(turn.text), key=lambda term: (-len(term), term))[:_TERMS]:
-        if len(having := view.rows_with_terms([term], _RARE)) < _RARE:
-            nearness[having[having < len(allowed)]] += _TERM_BONUS
-    found = highest(nearness, rows, count)
-    return np.union1d(found, highest(view.searcher.reaction_scores(turn.vector, len(allowed)), rows, count // 3))

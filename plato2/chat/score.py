@@ -1,82 +1,89 @@
-"""The second step of a suggestion: what each signal says of each candidate. A score is the sum of its signals."""
+"""The second step of a suggestion: what each signal says of each sticker. Their sum is the log odds that it fits."""
 
-import re
+import zlib
 from collections.abc import Mapping, Sequence
+from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
+from plato2.acts.heads import fitted, log_odds, sigmoid, stored
+from plato2.acts.names import ACTS
+from plato2.acts.stickers import CAPTION_LENGTH, SCRIPT
 from plato2.chat.gist import Gist
-from plato2.chat.negation import affirms, denied_words
-from plato2.chat.profiles import LAUGHTER, Profile, terms_of
-from plato2.embeddings.mood import MOODS, valence_of
+from plato2.chat.profiles import Stickers
 
 Signals = dict[str, np.ndarray]  # each has one value for each candidate, in log odds
 
-# Chosen on MOD's training split.
-_MEANING, _WORDS, _MOOD, _PICTURE, _PICTURE_ALONE = 3.2, 2.5, 1.2, 3.0, 2.2
-_PICTURE_MOOD, _FEELING, _USUAL_FEELING = 1.0, 0.8, 0.6
-_CAPTION = -0.27
-_CLEAR_MOOD, _OPPOSITE_MOODS = 0.55, -0.35  # a turn's valence, and its product with a meme's
-_BAD_NEWS = -0.85  # a valence
-_APOLOGY = re.compile(r"\b(sorry|apolog|my (fault|bad))|对不起|抱歉|我错了|不好意思")
+TASTE = ("caption", "language", "variety", "popularity")  # they order the stickers, and make none of them wrong
+ENDORSED = 5.0  # of the feedback signal: a caller has rated the sticker for these very words
 
-RULED_OUT = -10.0  # more than all other signals can make up for
-FIT = ("meaning", "words", "picture", "mood")  # the signals that depend on the turn
-APPEAL = ("feeling", "caption")  # people mostly send memes that suit many occasions
+# These cannot be fitted, as the examples' labels are acts and know nothing of them.
+_UNREADABLE = -1.1  # a third of the odds: the picture may still carry the sense
+# On MOD's training split people prefer a sticker on their topic, and one with a short caption or none.
+_TOPIC, _CAPTION = 1.0, -0.4  # for the cosine, and for each e-fold of the caption's length
+_VARIETY = 0.3  # chances that differ by less, at most 7 points, are alike within the heads' error
+FOUND_BY_SEARCH = 3.0  # twenty times the odds: only a search knows what a picture shows besides its act
+_SAME_SPEAKER = 0.5  # a speaker's earlier message counts half as much as their last
+
+_MIXING = np.uint32(2654435761)  # Knuth's multiplicative hash
 
 
-def untrained_signals(said: Sequence[Gist], memes: Sequence[Profile]) -> Signals:
-    """`said` are the last two things said, the later first."""
-    turn = said[0]
-    meanings, pictures = np.array([meme.meaning for meme in memes]), np.array([meme.picture for meme in memes])
-    moods = np.array([_MOOD * meme.moods + _PICTURE_MOOD * meme.picture_moods for meme in memes])
-    terms = terms_of(turn.text)
+class Call(NamedTuple):
+    """The chance that each act would fit, and that it would be plainly wrong."""
+
+    fitting: np.ndarray
+    wrong: np.ndarray
+    kind: str = "talk"  # or "intent"; each has its own weights
+
+    @classmethod
+    def of(cls, logits: np.ndarray) -> "Call":
+        clashes = stored("clashes")
+        return cls(sigmoid(logits), sigmoid(logits @ clashes["weights"] + clashes["bias"]))
+
+    @classmethod
+    def of_intent(cls, chances: np.ndarray) -> "Call":
+        """From the chance that it means each act. An intent that names a thing, the last "act", suits all alike."""
+        return cls.of(log_odds(chances + chances[-1] / 4))._replace(kind="intent")
+
+
+def called_for(said: Sequence[Gist], answered: Sequence[bool], same_speaker: bool) -> np.ndarray:
+    """The log odds that each act fits. `said` are the last two things said, the later first."""
+    logits = said[0].acts[int(answered[0])]
+    if len(said) > 1 and same_speaker:
+        return (logits + _SAME_SPEAKER * said[1].acts[int(answered[1])]) / (1 + _SAME_SPEAKER)
+    if len(said) > 1 and said[1].point is not None:
+        return logits + (said[1].point @ stored("talks")["context"]).reshape(2, len(ACTS))[int(answered[0])]
+    return logits
+
+
+def evidence(call: Call, acts: np.ndarray, cosines: np.ndarray) -> Signals:
+    """What the fitted weights multiply. `acts` is [stickers, acts], and `cosines` are of their words."""
+    fitting, wrong = log_odds(np.array([call.fitting, call.wrong], np.float32) @ acts.T)
+    return {"fitting": fitting, "wrong": wrong, "topic": cosines, "base": np.ones_like(cosines)}
+
+
+def untrained_signals(
+    call: Call, said: Sequence[Gist], scripts: Sequence[int], stickers: Stickers, cosines: np.ndarray
+) -> Signals:
+    """`scripts` are those that the chat is written in."""
+    weights, vectors = fitted("score")[call.kind], stickers.vectors
+    parts = {name: weights[name] * one for name, one in evidence(call, vectors[:, : len(ACTS)], cosines).items()}
+    readable = reduce(np.logical_or, (vectors[:, SCRIPT] == script for script in (0, *scripts)))
+    # It looks random, and is the same whenever the same is said.
+    lots = (stickers.lots ^ np.uint32(zlib.crc32("\n".join(gist.text for gist in said).encode()))) * _MIXING
     return {
-        "meaning": _MEANING * (meanings @ turn.vector - [meme.commonness for meme in memes]),
-        "words": _WORDS * np.array([_overlap(terms, meme.terms) for meme in memes]),
-        "picture": _picture_signal(pictures @ turn.vector, meanings.any(axis=1), pictures.any(axis=1)),
-        "mood": moods @ (turn.moods - 1 / len(MOODS)),
-        "opposite": RULED_OUT * opposites(said, memes),
-        "feeling": _FEELING * (np.array([meme.feeling for meme in memes]) - _USUAL_FEELING),
-        "caption": _CAPTION * np.array([meme.caption for meme in memes]),
+        "base": parts["base"],
+        "acts": parts["fitting"] + parts["wrong"],
+        "topic": parts["topic"] + _TOPIC * cosines,
+        "caption": _CAPTION * vectors[:, CAPTION_LENGTH],
+        "language": np.float32(_UNREADABLE) * ~readable,
+        "variety": _VARIETY * (lots.astype(np.float32) / np.float32(2**32) - 0.5),
     }
 
 
-def _overlap(turn: frozenset[str], meme: frozenset[str]) -> float:
-    """From 0 to 1. One shared word among several counts for next to nothing."""
-    shared = turn & meme
-    if sum(map(len, shared)) <= 1:  # a lone character, such as 没, is mostly a part of some other word
-        return len(shared) / max(len(turn) * len(meme), 1) ** 2
-    return (len(shared) / len(meme)) ** 1.5 * (len(shared) / len(turn)) ** 0.3
-
-
-def _picture_signal(cosines: np.ndarray, worded: np.ndarray, seen: np.ndarray) -> np.ndarray:
-    """A picture stands in for a meme's missing words. Beside words, only its lead over the other pictures counts."""
-    lead = cosines - cosines[seen].mean() if seen.any() else cosines
-    return seen * (_PICTURE * lead + _PICTURE_ALONE * ~worded * cosines)
-
-
-def opposites(said: Sequence[Gist], memes: Sequence[Profile]) -> np.ndarray:
-    """Which memes have the opposite mood, are angry in an apology, laugh at bad news, or say what the turn denies."""
-    turn = said[0]
-    valence, denied = valence_of(turn.moods), denied_words(turn.text)
-    valence *= abs(valence) >= _CLEAR_MOOD
-    apologises = bool(_APOLOGY.search(turn.text))
-    bad_news = any(valence_of(one.moods) <= _BAD_NEWS for one in said)
-    no_joke = bad_news and not any(LAUGHTER.search(one.text) for one in said)
-    return np.array(
-        [
-            (valence * meme.valence < _OPPOSITE_MOODS and not (meme.consoles and valence < 0))
-            or (apologises and meme.angry)
-            or (no_joke and meme.laughs)
-            or affirms(meme.wording, denied)
-            for meme in memes
-        ]
-    )
-
-
-def total(signals: Signals, names: Sequence[str] | None = None) -> np.ndarray:
-    return np.sum([values for name, values in signals.items() if names is None or name in names], axis=0)
+def total(signals: Signals) -> np.ndarray:
+    return reduce(np.add, signals.values())
 
 
 def signals_at(signals: Mapping[str, np.ndarray], place: int) -> dict[str, float]:

@@ -1,66 +1,69 @@
 """Whether a conversation is too serious, or too businesslike, for a meme."""
 
+import math
 import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-import numpy as np
-
-from plato2.chat.gist import MAX_CHARACTERS, GistReader, tones_of
+from plato2.acts.heads import fitted, plain
+from plato2.chat.gist import MAX_CHARACTERS, Cues, GistReader, cues_by_words
 from plato2.dialogue.turn import Turn
-from plato2.embeddings.text_head import plain
 
-# The probability from which a message makes the talk serious, from the last message backwards. A death weighs on
-# the talk for longer than a worry does. Chosen on the training splits.
-_EMERGENCY_BARS = (0.2, 0.25, 0.6, 0.6, *[0.85] * 4, *[0.95] * 8)
-_DISTRESS_BARS = (0.25, 0.8, 0.97, 0.97)
-_SENTENCE_BAR = 0.7  # a sentence that is read apart from its message may have lost its "lol"
-_BUSINESS_BAR, _ANSWER_BAR = 0.45, 0.1  # the second is for the answer to a businesslike message
+# For how many messages a cue of typical strength makes the talk serious. A weaker one fades sooner.
+LASTS = {"grave": 4, "emergency": 16}
 
 _ALWAYS_ENCODED = 4  # messages; an earlier one is encoded only if its words raise a doubt
-_DOUBT = 0.02
 _LONG_BYTES, _MOST_CHARACTERS, _SENTENCES = 100, 20_000, 2
 _SENTENCE = re.compile(r"[^.!?;。\n]{4,300}")
 
 
 class Tone(NamedTuple):
-    serious: bool
-    businesslike: bool
-    nearly_serious: float = 0.0  # from 0 to 1, how near the talk comes to the bar
-    nearly_businesslike: float = 0.0
+    """In log odds past the bar."""
+
+    gravity: float = -math.inf
+    business: float = -math.inf
+
+    @property
+    def serious(self) -> bool:
+        return self.gravity > 0
+
+    @property
+    def businesslike(self) -> bool:
+        return self.business > 0
 
 
 def judge_tone(reader: GistReader, turns: Sequence[Turn]) -> Tone:
-    """By the latest messages that have text, whoever wrote them."""
-    texts = [turn.text[:_MOST_CHARACTERS] for turn in reversed(turns) if turn.text.strip()][: len(_EMERGENCY_BARS)]
+    """By the latest messages that have text, whoever wrote them. Laughter since a message lightens it."""
+    texts = [turn.text[:_MOST_CHARACTERS] for turn in reversed(turns) if turn.text.strip()][: max(LASTS.values())]
     if not texts:
-        return Tone(False, False)
-    messages = [(age, text) for age, text in enumerate(texts) if age < _ALWAYS_ENCODED or _raises_doubt(text)]
-    sentences = [(age, sentence) for age, text in enumerate(texts) for sentence in _doubtful_sentences(text)]
-    tones = np.array([gist.tones for gist in reader.read([text for _, text in [*messages, *sentences]])])
-    of_messages, of_sentences = tones[: len(messages)], tones[len(messages) :]
-    serious = max(
-        [_share_of_bar(age, one) for (age, _), one in zip(messages, of_messages, strict=True)]
-        + [
-            one[1] / max(_SENTENCE_BAR, _EMERGENCY_BARS[age])
-            for (age, _), one in zip(sentences, of_sentences, strict=True)
-        ]
-    )
-    answers_business = len(messages) > 1 and tones[1, 3] >= _BUSINESS_BAR
-    business = tones[0, 3] / (_ANSWER_BAR if answers_business else _BUSINESS_BAR)
-    return Tone(bool(serious >= 1), bool(business >= 1), min(float(serious), 1), min(float(business), 1))
+        return Tone()
+    earlier = [plain(text[:MAX_CHARACTERS]) for text in texts[_ALWAYS_ENCODED:]]
+    sentences = list(map(_doubtful_sentences, texts))
+    wanted = [*texts[:_ALWAYS_ENCODED], *filter(_raises_doubt, earlier), *(one for some in sentences for one in some)]
+    read = {text: gist.cues for text, gist in zip(wanted, reader.read(wanted), strict=True)}
+    messages = [read.get(text) or cues_by_words(text) for text in [*texts[:_ALWAYS_ENCODED], *earlier]]
+
+    gravity, lightened, false_alarm = -math.inf, 0.0, fitted("tone")["false_alarm"]
+    for age, (cues, own_sentences) in enumerate(zip(messages, sentences, strict=True)):
+        # A sentence that is read apart from its message may have lost its "lol".
+        apart = [_faded(read[sentence], "emergency", age) - false_alarm for sentence in own_sentences]
+        gravity = max(gravity, max(*(_faded(cues, name, age) for name in LASTS), *apart) - lightened)
+        lightened += false_alarm * (cues.laughing > 0 >= cues.grave)
+    # The answer to a businesslike message is most likely one too.
+    business = max(messages[0].business, sum(cues.business for cues in messages[:2]) / len(messages[:2]))
+    return Tone(float(gravity), float(business))
 
 
-def _share_of_bar(age: int, tones: np.ndarray) -> float:
-    _, emergency, distress, _ = tones
-    either = (emergency + distress) / _DISTRESS_BARS[age] if age < len(_DISTRESS_BARS) else 0.0
-    return max(emergency / _EMERGENCY_BARS[age], either)
+def _faded(cues: Cues, name: str, age: int) -> float:
+    """A message counts in full until it has been answered."""
+    if age >= LASTS[name]:
+        return -math.inf
+    return getattr(cues, name) - fitted("tone")[f"typical_{name}"] * math.sqrt(max(age - 1, 0) / (LASTS[name] - 1))
 
 
-@lru_cache(4096)
 def _raises_doubt(text: str) -> bool:
-    return bool(tones_of([plain(text[:MAX_CHARACTERS])])[0, 1:3].sum() >= _DOUBT)
+    return cues_by_words(text).emergency > fitted("tone")["doubt"]
 
 
 @lru_cache(1024)
@@ -69,5 +72,5 @@ def _doubtful_sentences(text: str) -> list[str]:
     whole = plain(text)
     if len(whole.encode()) < _LONG_BYTES or len(sentences := _SENTENCE.findall(whole)) < 2:
         return []
-    doubts = tones_of(sentences)[:, 1]
-    return [sentences[place] for place in np.argsort(-doubts)[:_SENTENCES] if doubts[place] >= _DOUBT]
+    doubtful = filter(_raises_doubt, dict.fromkeys(sentences))
+    return sorted(doubtful, key=lambda sentence: -cues_by_words(sentence).emergency)[:_SENTENCES]

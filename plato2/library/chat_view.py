@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from plato2.library.entry import Entry, Filter, Hit
+from plato2.library.entry import Entry, Filter
 from plato2.library.search.searcher import Searcher
 from plato2.library.store import Kind, Store
 from plato2.library.store.feedback_queries import FeedbackTables
@@ -18,10 +18,12 @@ class ChatView:
     def __init__(self, store: Store, searcher: Searcher) -> None:
         self._store, self.searcher = store, searcher
         self.feedback = FeedbackTables(store)
-        self.encode, self.encoder_identity = searcher.models.meanings, searcher.models.chosen.text_encoder.identity
+        self.encode = searcher.models.encode_layers
+        self.encoder_identity = searcher.models.chosen.text_encoder.identity
         self.transaction = store.transaction
         self.row, self.rows, self.rows_with_content = store.row, store.rows, store.rows_with_content
         self.rows_with_terms, self.rows_changed_since = store.rows_with_terms, store.rows_changed_since
+        self.ids = store.ids
         self.duplicates_of = searcher.duplicates_of
 
     @property
@@ -47,8 +49,8 @@ class ChatView:
         """For each of the first `count` rows, the cosine of its words with a sentence vector."""
         return self.searcher.matrices["meaning"].products(meaning[None], count)
 
-    def search(self, text: str, allowed: np.ndarray, count: int) -> dict[int, Hit]:
-        """The best of the allowed rows, in order."""
+    def matches(self, text: str, allowed: np.ndarray, count: int) -> dict[int, float]:
+        """The allowed rows that are real matches of a search, each with its score as a share of the best."""
         hidden = np.where(allowed, 0, -np.inf).astype(np.float32)
-        rows, scores, matches = self.searcher.rank(next(self.searcher.text_queries([text])), count, hidden)
-        return dict(zip(rows.tolist(), map(Hit, self.entries(rows), scores.tolist(), matches.tolist()), strict=True))
+        rows, scores, real = self.searcher.rank(next(self.searcher.text_queries([text])), count, hidden)
+        return dict(zip(rows[real].tolist(), np.clip(scores[real] / max(scores[0], 1e-6), 0, 1).tolist(), strict=True))

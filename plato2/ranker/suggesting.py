@@ -8,7 +8,6 @@ from plato2.dialogue.turn import Turn
 from plato2.memes.meme import Meme
 from plato2.ranker.ranker import MemeRanker
 from plato2.ranker.ranking import Ranked, rank_shortlist
-from plato2.ranker.usage import UsageMeter
 
 READ = 32  # memes that the network reads for one suggestion
 _NEW_MEMES_PER_KNOWN = 0.1  # up to so many get a whole head start each, and more share that many between them
@@ -20,12 +19,13 @@ class RankerSuggestion(NamedTuple):
 
 
 class Suggester:
-    """Keep one for many calls, as it compares a turn with the recent ones. Threads may share it."""
+    """Threads may share one."""
 
     def __init__(self, ranker: MemeRanker) -> None:
         self._scorer, self._features, settings = ranker._scorer, ranker._features, ranker._settings
         self._weights = settings.weights
-        self._meter = UsageMeter(settings.usage_from_text) if settings.usage else None
+        self._scale = settings.usage and (settings.usage_from_text or settings.usage)
+        self.uses = self._features.counts.total()
         self.favourites = sorted(ranker.memes, key=lambda meme: -self._features.counts[meme.id])
         self.digests = [meme.digest for meme in self.favourites if meme.digest]
 
@@ -51,7 +51,7 @@ class Suggester:
             weights["new"] = _shared_head_start(weights["new"], weights["prior"], max(crowd, 1))
         size = max(read or READ, top_k)
         ranked, logit = rank_shortlist(self._scorer, self._features, weights, turns, memes, size, ordered=True)
-        return RankerSuggestion(ranked[:top_k], self._meter.share(turns, logit) if self._meter else None)
+        return RankerSuggestion(ranked[:top_k], self._scale.share(turns, logit) if self._scale else None)
 
 
 def _shared_head_start(whole: float, prior_weight: float, sharers: float) -> float:

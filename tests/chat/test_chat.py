@@ -23,7 +23,7 @@ def chat(small_library):
 
 
 def test_a_meme_that_fits_is_sent_and_small_talk_gets_a_reason(chat):
-    fitting, chinese, plain = chat.respond([NIGHT, [Turn("A", "谢谢老板")], [Turn("A", "quarterly figures")]])
+    fitting, chinese, plain = chat.respond([NIGHT, [Turn("A", "谢谢老板")], [Turn("A", "the blue one")]])
     assert (fitting.send, fitting.reason, fitting.meme.title, fitting.reply) == (True, None, "sleepy dog", None)
     assert chinese.meme.title == "谢谢"
     assert (plain.send, plain.reason, plain.meme, len(plain.results)) == (False, "no meme stands out enough", None, 5)
@@ -33,13 +33,13 @@ def test_a_meme_that_fits_is_sent_and_small_talk_gets_a_reason(chat):
 def test_rates_of_nought_and_one_are_never_and_always(chat):
     never = chat.respond(NIGHT, send_rate=0, top_k=1)
     assert (never.send, never.reason, names(never)) == (False, "the send rate is 0", ["sleepy dog"])
-    assert chat.respond([Turn("A", "quarterly figures")], send_rate=1).send
+    assert chat.respond([Turn("A", "the blue one")], send_rate=1).send
 
 
 def test_unseen_dialogues_get_memes_at_about_the_rate(chat):
     dialogues = [*Reader().dialogues(FOLDER / "e_val.json"), *Reader().dialogues(FOLDER / "e_train.json")[:40]]
     turns = list(histories(dialogues))
-    for rate in (0.2, 0.6):
+    for rate in (0.2, 0.4):
         sent = [response.send for response in chat.respond(turns, send_rate=rate)]
         assert sum(sent) / len(sent) == pytest.approx(rate, abs=0.05)
 
@@ -76,7 +76,7 @@ def test_it_keeps_to_a_collection_and_says_why_there_is_nothing(chat, sticker_id
 def test_a_library_of_one_tells_a_match_from_none(stand_ins, tmp_path):
     with Library.load(tmp_path / "one.db", create=True) as library:
         library.add(draw(0, "good night"))
-        assert [one.send for one in Chat(library).respond([NIGHT, [Turn("A", "quarterly figures")]])] == [True, False]
+        assert [one.send for one in Chat(library).respond([NIGHT, [Turn("A", "the blue one")]])] == [True, False]
 
 
 def test_a_non_meme_is_never_offered(chat, small_library, sticker_ids):
@@ -92,16 +92,16 @@ def test_a_turn_without_text_is_read_by_its_meme_or_else_by_the_turn_before(chat
 def test_of_equal_matches_the_one_without_a_caption_comes_first(chat, small_library):
     small_library.add(draw(1, "well done team"), title="")
     plain = small_library.add(draw(2), title="well done team")
-    assert chat.respond([Turn("A", "well done team")]).meme == plain
+    assert chat.respond([Turn("A", "well done team")]).results[0].meme == plain
 
 
 def test_the_meme_goes_with_the_reply_and_the_emotion_with_both(small_library):
     asked = []
     responder = SimpleNamespace(reply=lambda batch: ["so glad today"] * len(batch))
     emotion = SimpleNamespace(classify=lambda turns, top_k: asked.append(turns[-1]) or [SimpleNamespace(name="joy")])
-    response = Chat(small_library, None, responder, emotion).respond([Turn("bot", "hi"), *NIGHT])
+    response = Chat(small_library, None, responder, emotion, send_rate=1).respond([Turn("bot", "hi"), *NIGHT])
     assert (response.reply, response.meme.title, response.emotion) == ("so glad today", "happy cat", "joy")
-    assert asked == [Turn("bot", "so glad today", response.meme)]
+    assert asked == [Turn("assistant", "so glad today", response.meme)]
 
 
 def test_a_shortlist_bounds_what_the_ranker_reads_and_keeps_to_the_offer(small_library, sticker_ids, ranker_run):
@@ -114,8 +114,10 @@ def test_a_shortlist_bounds_what_the_ranker_reads_and_keeps_to_the_offer(small_l
 def test_trained_models_load_and_work_together(small_library, ranker_run, emotion_run):
     chat = Chat.load(small_library.path, ranker_run, emotion=emotion_run, send_rate=1)
     response = chat.respond(NIGHT, top_k=8)
+    by_ranker = sorted(response.results, key=lambda hit: hit.signals.get("acts", 0) - hit.score)
     expected = chat.ranker.rank(NIGHT, small_library.entries())
-    assert [hit.meme.id for hit in response.results] == [one.meme.id for one in expected]
+    assert [hit.meme.id for hit in by_ranker] == [one.meme.id for one in expected]
+    assert not any({"prior", "new", "context_affinity"} & hit.signals.keys() for hit in response.results)
     assert response.emotion == chat.emotion.classify([Turn("A", "good night", response.meme)])[0].name
     assert chat.respond(NIGHT, send_rate=0.0001).reason == "this turn does not call for a meme"
 

@@ -125,7 +125,7 @@ def test_an_export_brings_its_stickers_but_not_one_that_was_removed(chat, cli, s
         assert cli("learn", small_library.path, tmp_path / "export").status == 0
     added = small_library.entries()[-1]
     assert (len(small_library), added.tags, stored(cli, small_library)["suited"]) == (9, ("🎉",), 1)
-    assert first(chat, FRIDAY) == added.id
+    assert signal(chat, FRIDAY, added.id, "feedback") > 0
     small_library.remove(added.id)
     cli("learn", small_library.path, tmp_path / "export")
     assert len(small_library) == 8

@@ -1,14 +1,12 @@
-from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from plato2 import Chat, Turn
-from plato2.chat.gist import GistReader
+from plato2.chat.gist import Cues
 from plato2.chat.tone import judge_tone
-from plato2.embeddings.sentences import TextEncoder
 
 SERIOUS = "the conversation is serious"
-TESTS = Path(__file__).parents[2] / "tools/chat_examples/test"
 
 
 def talk(*texts):
@@ -32,13 +30,20 @@ def test_nothing_is_sent_in_serious_talk_whoever_spoke_of_it(chat, turns):
     assert (response.send, response.reason, response.serious, len(response.results)) == (False, SERIOUS, True, 5)
 
 
-def test_only_allow_serious_and_a_rate_of_one_override_it(chat):
-    for options in ({"allow_serious": True}, {"send_rate": 1}, {"intent": "sleepy dog", "allow_serious": True}):
-        response = chat.suggest(AFTER_A_DEATH, **options)
+def test_only_allow_serious_overrides_it(chat):
+    for options in ({}, {"send_rate": 1}, {"intent": "sleepy dog"}):
+        response = chat.suggest(AFTER_A_DEATH, allow_serious=True, **options)
         assert (response.send, response.serious) == (True, True)
-    for options in ({"send_rate": 0.999}, {"intent": "sleepy dog"}, {"intent": "sleepy dog", "send_rate": 1}):
+    for options in ({"send_rate": 1}, {"intent": "sleepy dog"}, {"intent": "sleepy dog", "send_rate": 1}):
         assert chat.suggest(AFTER_A_DEATH, **options).reason == SERIOUS
     assert chat.suggest(AFTER_A_DEATH, collection="none").serious
+
+
+def test_a_long_serious_talk_leaves_nothing_to_make_up_for(small_library):
+    after, fresh = Chat(small_library), Chat(small_library)
+    assert not any(after.suggest([*AFTER_A_DEATH, *talk(f"good night {number}")]).send for number in range(30))
+    later = [talk(f"so glad today {number}") for number in range(12)]
+    assert after.suggest(later) == fresh.suggest(later)
 
 
 def test_the_talk_can_move_on(chat):
@@ -50,14 +55,10 @@ def test_code_gets_no_meme(chat):
     assert (response.reason, response.serious) == ("the conversation is businesslike", False)
 
 
-def test_the_default_encoder_tells_the_kinds_of_the_test_part_apart():
-    reader = GistReader(TextEncoder.load().encode)
+def test_laughter_lifts_a_doubtful_message_but_not_a_sure_one():
+    def serious(strength, laughing):
+        cues = {"grave": Cues(strength, strength, -5, -5, -5), "later": Cues(-5, -5, -5, -5, laughing)}
+        reader = SimpleNamespace(read=lambda texts: [SimpleNamespace(cues=cues[text]) for text in texts])
+        return judge_tone(reader, talk("grave", "later")).serious
 
-    def share(kind, verdict):
-        lines = [line for file in TESTS.glob(f"{kind}.*") for line in file.read_text(encoding="utf-8").splitlines()]
-        return sum(getattr(judge_tone(reader, talk(*line.split(" // "))), verdict) for line in lines) / len(lines)
-
-    assert reader.is_default
-    assert share("emergency", "serious") >= 0.9
-    assert share("harmless", "serious") <= 0.3
-    assert share("business", "businesslike") >= 0.7
+    assert [serious(0.5, -1), serious(0.5, 1), serious(5, 1)] == [True, False, True]

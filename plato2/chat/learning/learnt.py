@@ -6,7 +6,7 @@ import numpy as np
 
 from plato2.chat.learning.lessons import VERY_NEAR, Lessons, Occasion, parts
 from plato2.chat.offer import among_allowed, highest
-from plato2.chat.score import RULED_OUT, Signals
+from plato2.chat.score import ENDORSED, Signals
 
 # Chosen on MOD's training split.
 _POPULARITY, _CONTEXT = 0.65, 26.0
@@ -15,8 +15,8 @@ _NEW_RATE = 1.6  # times the mean rate of use
 _MORE_APPEAL, _HALFWAY = 1.4, 50  # a library in use trusts a meme's appeal more; half of that after so many uses
 _MEME_SHRINKAGE, _MEAN_SHRINKAGE = 15, 10  # events
 
-_SAME_TURN = -1.5 * RULED_OUT  # a caller's word on this very turn outweighs everything
-_SUITED_NEAR, _UNSUITED_NEAR, _NEAR = 2.5, -4.0, 0.65  # two weights, and a cosine
+_SAME_TURN = 3 * ENDORSED  # a caller's word on this very turn outweighs everything
+_SUITED_NEAR, _UNSUITED_NEAR, _NEAR = 4.0, -4.0, 0.75  # two weights, and the cosine from which turns are alike
 _FAVOURITES, _LATELY_RATED, _SAME_TURN_MEMES = 100, 40, 50
 
 
@@ -26,6 +26,7 @@ class Learnt:
         self.is_empty = not self._lessons
         counts = sum((one.counts[:rows] for one in self._lessons), np.zeros((rows, 3), np.float32))
         self._suited, self._unsuited, self._offered = counts.T
+        self.uses = float(self._suited.sum())
 
     def candidates(self, occasion: Occasion, allowed: np.ndarray) -> np.ndarray:
         """The rows that use speaks for, which a search may not find."""
@@ -68,7 +69,8 @@ class Learnt:
         if current := [one for one in self._lessons if not one.is_outdated and one.occasions.size]:
             occasions = np.sum([one.occasions for one in current], axis=0)
             mean = occasions[1:] / (occasions[0] + _MEAN_SHRINKAGE)
-            unusual = occasion.features - mean
+            # What is unusual about an occasion shows only once there are others to tell what is usual.
+            unusual = (occasion.features - mean) * occasions[0] / (occasions[0] + _MEAN_SHRINKAGE)
         for one in current:
             if stored := one.tables.sums(rows[one.counts[rows, :2].any(axis=1)]):
                 places = [place for place, row in enumerate(rows.tolist()) if row in stored]

@@ -51,7 +51,9 @@ class Mod:
         return history(self.with_entries(case.history), len(case.history) - 1)
 
     def order(self, chat: Chat, case: Case, top_k: int | None = None) -> list[str]:
-        response = chat.suggest(self.question(case), top_k=top_k or len(chat.library), send_rate=1)
+        response = chat.suggest(
+            self.question(case), top_k=top_k or len(chat.library), send_rate=1, allow=["rude", "lewd"]
+        )
         return [self.mod_ids.get(hit.meme.id, "") for hit in response.results]
 
 

@@ -22,7 +22,7 @@ def everyday_talk(data: Path) -> dict[str, list[list[Turn]]]:
 
 def measure_tact(data: Path, chat: Chat) -> None:
     kinds: dict[str, list[list[Turn]]] = {}
-    for file in sorted(TESTS.glob("*.txt")):
+    for file in sorted(TESTS.glob("*.??.txt")):
         lines = file.read_text(encoding="utf-8").splitlines()
         kinds[file.stem] = [[Turn("AB"[n % 2], text) for n, text in enumerate(line.split(" // "))] for line in lines]
     for file in sorted((data / "distress").glob("*_val.jsonl")):
@@ -31,7 +31,7 @@ def measure_tact(data: Path, chat: Chat) -> None:
     talk = {name: list(histories(dialogues)) for name, dialogues in everyday_talk(data).items()}
     reader = chat._current()[0].reader
     for name, conversations in (kinds | talk).items():
-        serious, businesslike = np.array([judge_tone(reader, turns)[:2] for turns in conversations]).T
+        serious, businesslike = np.array([judge_tone(reader, turns) for turns in conversations]).T > 0
         line = f"{name}, {len(conversations)} cases: serious {percent(serious)}, businesslike {percent(businesslike)}"
         if name in kinds:
             responses = Chat(chat.library, chat.ranker).suggest(conversations, top_k=1, send_rate=0.9)
