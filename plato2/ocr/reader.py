@@ -1,4 +1,4 @@
-"""Reading the text in an image with PaddleOCR, once for each content."""
+"""Reading the text in an image with PP-OCR, once for each content."""
 
 import json
 import os
@@ -16,16 +16,20 @@ from plato2.ocr.weights import DEFAULT_SCRIPT, OcrWeights
 from plato2.storage.cache import ImageCache, key_of
 from plato2.system.runtime import threads
 
-_METHOD = 1  # part of the cache's key: raise it with any change to what the networks are shown
+_METHOD = 1  # libraries read every image again when this changes, so raise it only for a method that reads better
+_REVISION = 2  # part of the cache's key: raise it with any change to what the engine gives
 _FRAMES = 8
 _MIN_SCORE = 0.7
 _MIN_SCORE_IF_SHORT = 0.85
+# A caption's shape. Squarer or taller outlines are drawings, and lower ones are fine print that is merely blurred.
+_LEAST_ELONGATION = 1.4
+_CAPTION_HEIGHTS = (0.04, 0.4)  # as shares of the side of a square of the image's area
 
 
 class Ocr:
-    """Cheap to build: PaddleOCR is loaded for the first image that the cache lacks.
+    """Cheap to build: the networks are loaded for the first image that the cache lacks.
 
-    `models` is a folder with `det/` and `rec/`. By default it is `PLATO2_OCR_MODELS`, or else PaddleOCR's download.
+    `models` is a folder with `det/` and `rec/`. By default it is `PLATO2_OCR_MODELS`, or else the install's own.
     `script` picks the reader, such as "korean". By default it is `PLATO2_OCR_SCRIPT`.
     Threads that read at once take turns on all cores or, with `parallel`, each get networks of their own on one core.
     """
@@ -45,7 +49,7 @@ class Ocr:
 
     @cached_property
     def _cache(self) -> ImageCache:
-        return ImageCache(self.identity)
+        return ImageCache(f"{self.identity}-{_REVISION}")
 
     @contextmanager
     def _engine(self) -> Iterator[Engine]:
@@ -70,7 +74,9 @@ class Ocr:
         width, height, found = json.loads(stored)
         lines = [[Line(text, score, tuple(box)) for text, score, box in frame] for frame in found]
         ordered = (in_order_with_columns(list(filter(_is_text, frame)), width / height) for frame in lines)
-        return Reading(tuple(across_frames(ordered)), width, height)
+        # A caption that fades in or out is illegible in only a few of its frames.
+        unread = [any(_is_unread(line, width / height) for line in frame) for frame in lines if frame]
+        return Reading(tuple(across_frames(ordered)), width, height, sum(unread) > len(unread) / 2)
 
 
 def _is_text(line: Line) -> bool:
@@ -81,3 +87,12 @@ def _is_text(line: Line) -> bool:
     if len(letters) < 2 or set(letters) <= set("o0"):
         return False
     return line.score >= (_MIN_SCORE if len(letters) > 4 else _MIN_SCORE_IF_SHORT)
+
+
+def _is_unread(line: Line, aspect: float) -> bool:
+    """The detector finds a caption in any script. Of one that it does not know, the reader gives doubts or scraps."""
+    left, top, right, bottom = line.box
+    length, height = (right - left) * aspect**0.5, (bottom - top) / aspect**0.5
+    if not (_CAPTION_HEIGHTS[0] < height < _CAPTION_HEIGHTS[1] and length > _LEAST_ELONGATION * height):
+        return False
+    return line.score < _MIN_SCORE or len(line.text.replace(" ", "")) < length / height / 3

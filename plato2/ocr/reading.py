@@ -18,10 +18,20 @@ class Reading:
     lines: tuple[Line, ...]
     width: int
     height: int
+    unread: bool = False  # it also has a caption that could not be read, as in a script that the reader lacks
 
     @property
     def text(self) -> str:
         return " ".join(line.text for line in self.lines)
+
+
+def unread_text(count: int, example: object, option: str) -> str:
+    """What to tell of `count` images whose readings were `unread`."""
+    which = f"{count} images, such as {example}" if count > 1 else example
+    return (
+        f"Found text that could not be read in {which}. If it is in another script, pick its reader with {option} "
+        "korean, cyrillic, arabic, thai, greek, devanagari, tamil or telugu"
+    )
 
 
 def in_reading_order(lines: Sequence[Line], aspect: float) -> list[Line]:

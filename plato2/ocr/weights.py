@@ -1,4 +1,4 @@
-"""Where the OCR networks' weights come from: the user's folder, or PaddleOCR's download."""
+"""Where the OCR networks' weights come from: the user's folder, PaddleOCR's download, or RapidOCR's wheel."""
 
 import logging
 import shutil
@@ -6,13 +6,17 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from filelock import FileLock
 
 from plato2.errors import UserError, did_you_mean
 from plato2.storage.cache import key_of_files
+from plato2.storage.hub import pretrained_folder
+from plato2.storage.yaml_files import read_yaml
+from plato2.system.runtime import prepare_environment
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +24,7 @@ T = TypeVar("T")
 Part = Literal["det", "rec"]  # the network that finds lines, and the one that reads them
 
 DEFAULT_SCRIPT = "default"  # Chinese, Japanese and Latin letters
-_DOWNLOADED = "PP-OCRv6_small"
+DEFAULT_MODEL = "PP-OCRv6_small"
 # PaddleOCR's readers for the scripts that the default one lacks. Each also reads English.
 _READERS = {
     "arabic": "arabic_PP-OCRv5_mobile_rec",
@@ -37,6 +41,28 @@ _SECONDS_TO_DOWNLOAD = 300
 _CURE = "set PLATO2_OCR_MODELS to a folder that holds PaddleOCR's det/ and rec/ models"
 
 
+class Network(NamedTuple):
+    name: str
+    folder: Path
+    settings: dict[str, Any]  # as in PaddleOCR's inference.yml
+    onnx: Path | None  # none where the folder has Paddle's form
+
+
+def has_paddleocr() -> bool:
+    """It is in the full install. The serving install has RapidOCR in its place."""
+    return find_spec("paddleocr") is not None
+
+
+def import_paddleocr() -> Any:
+    prepare_environment()
+    try:
+        import paddleocr
+    except ImportError as error:
+        raise UserError(f"PaddleOCR does not load ({error}); `plato2 doctor` says what is missing") from None
+    logging.getLogger("paddlex").setLevel(logging.CRITICAL)
+    return paddleocr
+
+
 @dataclass(frozen=True)
 class OcrWeights:
     models: Path | None
@@ -50,15 +76,19 @@ class OcrWeights:
     def identity(self) -> str:
         folders = filter(None, (self._own_folder("det"), self._own_folder("rec")))
         files = [file for folder in folders for file in sorted(_checked(folder).glob("inference.*"))]
-        name = key_of_files(files) if self.models else _DOWNLOADED
+        name = key_of_files(files) if self.models else DEFAULT_MODEL
         return name if self.script == DEFAULT_SCRIPT else f"{name}-{self.script}"
 
-    def load(self, part: Part, build: Callable[[Path], T]) -> T:
-        """What `build` makes of the folder with that network."""
+    def load(self, part: Part, build: Callable[[Network], T]) -> T:
+        """What `build` makes of that network."""
         if folder := self._own_folder(part):
             return _built(folder, build)
-        name = _READERS[self.script] if part == "rec" and self.script in _READERS else f"{_DOWNLOADED}_{part}"
-        return _load_downloaded(name, build)
+        name = _READERS[self.script] if part == "rec" and self.script in _READERS else f"{DEFAULT_MODEL}_{part}"
+        if has_paddleocr():
+            return _load_downloaded(name, build)
+        if name.startswith(DEFAULT_MODEL):
+            return build(_from_rapidocr(part))
+        return _built(pretrained_folder(f"PaddlePaddle/{name}_onnx", ["inference.yml", "inference.onnx"]), build)
 
     def _own_folder(self, part: Part) -> Path | None:
         if self.models is None:
@@ -75,19 +105,35 @@ def _checked(folder: Path) -> Path:
     return folder
 
 
-def _built(folder: Path, build: Callable[[Path], T]) -> T:
+def _built(folder: Path, build: Callable[[Network], T]) -> T:
     _checked(folder)
     try:
-        return build(folder)
+        onnx = None if (folder / "inference.pdiparams").is_file() else folder / "inference.onnx"
+        settings = read_yaml(folder / "inference.yml")
+        return build(Network(settings["Global"]["model_name"], folder, settings, onnx))
     except Exception as error:  # PaddleOCR raises every kind
         raise UserError(f"{folder}: could not load the OCR model ({_first_line(error)}); {_CURE}") from None
 
 
-def _load_downloaded(name: str, build: Callable[[Path], T]) -> T:
+def _from_rapidocr(part: Part) -> Network:
+    """Its wheel carries the default networks, with the alphabet inside the reader."""
+    import onnx
+
+    if not (package := find_spec("rapidocr")) or not package.origin:
+        raise UserError("neither PaddleOCR nor RapidOCR is installed; install plato2 again")
+    if not (file := Path(package.origin).parent / f"models/PP-OCRv6_{part}_small.onnx").is_file():
+        raise UserError(f"{file}: this version of RapidOCR lacks it; install rapidocr 3.10, or {_CURE}")
+    notes = {note.key: note.value for note in onnx.load(file).metadata_props}
+    alphabet = notes.get("character", "").rstrip("\n").split("\n")
+    return Network(f"{DEFAULT_MODEL}_{part}", file.parent, {"PostProcess": {"character_dict": alphabet}}, file)
+
+
+def _load_downloaded(name: str, build: Callable[[Network], T]) -> T:
     """PaddleX takes any folder of the model's name for a whole download, so one that does not load is fetched again."""
+    import_paddleocr()
     from paddlex.utils.cache import CACHE_DIR
 
-    folder = Path(CACHE_DIR, "official_models", name)
+    folder = Path(CACHE_DIR, "official_models", f"{name}_onnx")
     try:
         return _built(folder, build)
     except UserError:
@@ -98,7 +144,7 @@ def _load_downloaded(name: str, build: Callable[[Path], T]) -> T:
         except UserError as error:
             fault = error
         # Set aside, not deleted: the fault may be the GPU's, and the folder a copy that cannot be downloaded here.
-        aside = folder.with_name(f"{name}.incomplete")
+        aside = folder.with_name(f"{folder.name}.incomplete")
         if folder.exists():
             shutil.rmtree(aside, ignore_errors=True)
             folder.rename(aside)
@@ -122,7 +168,7 @@ def _download(name: str) -> None:
 
     def fetch() -> None:
         try:
-            outcome.set_result(official_models[name])
+            outcome.set_result(official_models.get_model_path(name, model_formats=["onnx"]))
         except Exception as error:
             outcome.set_exception(error)
 

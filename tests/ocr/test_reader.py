@@ -130,3 +130,16 @@ def test_the_odd_files_that_users_report(cli, ocr_models, shared):
     lines = map(json.loads, cli("ocr", shared / "cases/images").out.splitlines())
     expected = json.loads((shared / "cases/images/expected.json").read_text("utf-8"))
     assert {Path(line["image"]).name: line.get("text") for line in lines} == expected
+
+
+def test_a_caption_in_a_script_that_the_reader_lacks_is_reported(cli, ocr_models, tmp_path):
+    for name, text in {"a": "hello there", "b": "доброе утро", "c": "", "d": "שבת שלום", "e": "???"}.items():
+        saved(tmp_path, captioned(text), name=f"{name}.png")
+    error = cli("ocr", tmp_path).err
+    assert f"could not be read in 2 images, such as {tmp_path / 'b.png'}" in error
+    assert "--script korean, cyrillic" in error
+
+
+def test_the_text_of_one_image_is_read_only_up_to_a_limit(ocr, tmp_path, monkeypatch):
+    monkeypatch.setattr("plato2.ocr.engine._MOST_WIDTH", 300)
+    assert ocr.read(saved(tmp_path, captioned("within it\npast the limit"))).text == "within it"

@@ -4,6 +4,7 @@ import hashlib
 import importlib
 import json
 import shutil
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
@@ -11,24 +12,26 @@ from types import SimpleNamespace
 import pytest
 
 from plato2.errors import UserError
-from plato2.ocr import engine, weights
+from plato2.ocr import networks, weights
+from plato2.ocr.engine import Engine
 from plato2.ocr.reader import Ocr
 from plato2.ocr.weights import SCRIPTS, OcrWeights
-from tests.fixtures.media import encoded
-from tests.fixtures.ocr import captioned
+from tests.fixtures.media import encoded, write_files
+from tests.fixtures.ocr import captioned, wheel_folder
 
-FILES = {"inference.yml": b"settings", "inference.pdiparams": b"whole weights"}
-DETECTOR = "PP-OCRv6_small_det"
+FILES = {"inference.yml": b"Global: {model_name: x}", "inference.onnx": b"whole weights"}
+DETECTOR = "PP-OCRv6_small_det_onnx"
 
 
 @pytest.fixture
 def mirror(tmp_path, monkeypatch):
-    state = SimpleNamespace(models=[], status=200, stalls=False, home=tmp_path / "paddlex/official_models")
+    state = SimpleNamespace(models=[], files={}, status=200, stalls=False, home=tmp_path / "paddlex/official_models")
     released = threading.Event()
 
     class Handler(BaseHTTPRequestHandler):
         def do_HEAD(self):
-            body = FILES.get(self.path.rpartition("/")[2], b"")
+            parts = self.path.split("/")
+            body = state.files.get((*parts[2:3], parts[-1])) or FILES.get(parts[-1], b"")
             if self.path.startswith("/api/"):
                 state.models.append(self.path.split("/")[4])
                 if state.stalls:
@@ -66,10 +69,10 @@ def mirror(tmp_path, monkeypatch):
         server.shutdown()
 
 
-def build(folder):
-    if (folder / "inference.pdiparams").read_bytes() != FILES["inference.pdiparams"]:
+def build(network):
+    if network.onnx.read_bytes() != FILES["inference.onnx"]:
         raise RuntimeError("the weights end early\n[C++ traceback]")
-    return folder.name
+    return network.folder.name
 
 
 def test_a_model_is_downloaded_once(mirror):
@@ -77,7 +80,32 @@ def test_a_model_is_downloaded_once(mirror):
     assert mirror.models == [DETECTOR]
 
 
-@pytest.mark.parametrize("files", [{}, {"inference.yml": b"settings"}, FILES | {"inference.pdiparams": b"who"}])
+def test_with_no_settings_the_onnx_form_is_downloaded_and_reads(mirror, ocr_models, monkeypatch, tmp_path):
+    for file in ocr_models.glob("*/inference.*"):
+        mirror.files[f"PP-OCRv6_small_{file.parent.name}_onnx", file.name] = file.read_bytes()
+    monkeypatch.delenv("PLATO2_OCR_MODELS")
+    monkeypatch.setenv("PLATO2_CACHE", str(tmp_path / "cache"))
+    assert Ocr().read(encoded([captioned("just fetched")], "PNG")).text == "just fetched"
+    assert mirror.models == [DETECTOR, "PP-OCRv6_small_rec_onnx"]
+
+
+def test_without_paddleocr_rapidocr_s_wheel_reads_the_same(ocr_models, monkeypatch):
+    monkeypatch.syspath_prepend(wheel_folder())
+    image = captioned("the same\nin both").convert("RGB").rotate(8, fillcolor="white")
+    expected = Engine(OcrWeights(ocr_models), 1).read([image])
+    monkeypatch.setitem(sys.modules, "paddleocr", None)
+    monkeypatch.setitem(sys.modules, "paddlex.inference.models.text_detection.processors", None)
+    assert Engine(OcrWeights(None), 1).read([image]) == expected
+    assert [line.text for line in expected[0]] == ["the same", "in both"]
+
+
+def test_without_paddleocr_another_script_s_reader_comes_from_hugging_face(monkeypatch, tmp_path):
+    monkeypatch.setitem(sys.modules, "paddleocr", None)
+    monkeypatch.setattr(weights, "pretrained_folder", lambda name, files: write_files(tmp_path / name, FILES))
+    assert OcrWeights(None, "korean").load("rec", build) == "korean_PP-OCRv5_mobile_rec_onnx"
+
+
+@pytest.mark.parametrize("files", [{}, {"inference.yml": b"settings"}, FILES | {"inference.onnx": b"who"}])
 def test_a_half_downloaded_model_is_fetched_again(mirror, files):
     (mirror.home / DETECTOR).mkdir(parents=True)
     for name, content in files.items():
@@ -118,7 +146,7 @@ def test_a_failure_of_xet_or_of_a_proxy_ends_in_one_line(mirror, monkeypatch, er
 def test_each_script_fetches_a_reader_that_paddlex_offers(mirror):
     readers = {script: OcrWeights(None, script).load("rec", build) for script in SCRIPTS}
     assert len(set(readers.values())) == len({OcrWeights(None, script).identity for script in SCRIPTS}) == len(SCRIPTS)
-    assert (readers["korean"], readers["default"]) == ("korean_PP-OCRv5_mobile_rec", "PP-OCRv6_small_rec")
+    assert (readers["korean"], readers["default"]) == ("korean_PP-OCRv5_mobile_rec_onnx", "PP-OCRv6_small_rec_onnx")
 
 
 def test_the_command_reads_with_the_script_s_own_folder(cli, ocr_models, tmp_path, monkeypatch):
@@ -138,8 +166,10 @@ def test_the_command_reads_with_the_script_s_own_folder(cli, ocr_models, tmp_pat
     ("found", "selected", "device"), [("gpu:0", "3", "gpu:3"), ("gpu:0", "", "gpu:0"), ("cpu", "3", "cpu")]
 )
 def test_a_worker_reads_on_the_gpu_that_the_launcher_gave_it(tmp_path, monkeypatch, found, selected, device):
-    (tmp_path / "inference.yml").write_text("Global: {model_name: x}")
-    (tmp_path / "inference.pdiparams").touch()
+    write_files(tmp_path / "det", {"inference.yml": FILES["inference.yml"], "inference.pdiparams": b""})
+    given = {}
+    monkeypatch.setattr("paddleocr.TextDetection", given.update)
     monkeypatch.setattr("paddlex.utils.device.get_default_device", lambda: found)
     monkeypatch.setenv("FLAGS_selected_gpus", selected)
-    assert engine._options(tmp_path, 1)["device"] == device
+    OcrWeights(tmp_path).load("det", lambda network: networks.detector(network, 1))
+    assert (given["device"], given["model_dir"]) == (device, str(tmp_path / "det"))

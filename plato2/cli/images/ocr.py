@@ -1,7 +1,10 @@
+import logging
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+log = logging.getLogger(__name__)
 
 
 def ocr(
@@ -11,8 +14,18 @@ def ocr(
 ) -> None:
     """Read the text in images: one JSON line for each."""
     from plato2.cli.images._images import report_each
+    from plato2.images.folders import printable
     from plato2.memes.meme import title_of
     from plato2.ocr.reader import Ocr
+    from plato2.ocr.reading import unread_text
 
-    reader = Ocr(script=script)
-    report_each(paths, output, "Reading", lambda path: {"title": title_of(path.name), "text": reader.read(path).text})
+    reader, unread = Ocr(script=script), []
+
+    def read(path: Path) -> dict[str, str]:
+        if (reading := reader.read(path)).unread:
+            unread.append(path)
+        return {"title": title_of(path.name), "text": reading.text}
+
+    report_each(paths, output, "Reading", read)
+    if unread:
+        log.warning("%s", unread_text(len(unread), printable(unread[0]), "--script"))

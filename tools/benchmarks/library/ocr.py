@@ -1,9 +1,10 @@
 """Accuracy and speed of `plato2 ocr` beside stock PaddleOCR, with the same weights and threads.
 
-    python tools/benchmarks/library/ocr.py DATA/ocr MODELS [--images DATA/stickers] [--every N]
+    python tools/benchmarks/library/ocr.py DATA/ocr [MODELS] [--images DATA/stickers] [--every N] [--no-stock]
 
 DATA/ocr has an annotations.jsonl of {"image", "text"}. MODELS has det/ and rec/ in ONNX form. The two sides take
-turns on each image, warm, from the file to the text, and ours starts with an empty cache.
+turns on each image, warm, from the file to the text, and ours starts with an empty cache. Without MODELS, ours uses its
+install's own weights, so `--no-stock` alone measures the serving install.
 """
 
 import os
@@ -12,6 +13,7 @@ from collections.abc import Callable
 from difflib import SequenceMatcher
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Annotated
 
 import numpy as np
 import typer
@@ -60,6 +62,9 @@ def race(readers: dict[str, Reader], warm_up: Path, images: list[Path]) -> dict[
             started = time.process_time()
             texts[name].append(read(image))
             seconds[name].append(time.process_time() - started)
+    if "stock" not in readers:
+        print(f"{len(images)} images, {threads()} threads: {np.mean(seconds['plato2']):.3f} CPU seconds each")
+        return texts
     stock, ours = np.array(seconds["stock"]), np.array(seconds["plato2"])
     low, high = np.percentile(stock / ours, [10, 90])
     print(
@@ -85,7 +90,15 @@ def is_still_and_opaque(path: Path) -> bool:
         return getattr(image, "n_frames", 1) == 1 and not image.has_transparency_data
 
 
-def main(data: Path, models: Path, images: Path | None = None, every: int = 1) -> None:
+def main(
+    data: Path,
+    models: Annotated[Path | None, typer.Argument()] = None,
+    images: Path | None = None,
+    every: int = 1,
+    stock: bool = True,
+) -> None:
+    if stock and not models:
+        raise typer.BadParameter("stock PaddleOCR needs MODELS")
     records = [record for _, record in read_json_lines(data / "annotations.jsonl")]
     truths = [record["text"] for record in records]
     with TemporaryDirectory() as scratch:
@@ -94,7 +107,8 @@ def main(data: Path, models: Path, images: Path | None = None, every: int = 1) -
         with Image.open(data / records[0]["image"]) as first:
             first.convert("L").save(warm_up)
         ocr = Ocr(models)
-        readers: dict[str, Reader] = {"stock": stock_reader(models), "plato2": lambda path: ocr.read(path).text}
+        readers: dict[str, Reader] = {"stock": stock_reader(models)} if stock and models else {}
+        readers["plato2"] = lambda path: ocr.read(path).text
         for name, texts in race(readers, warm_up, [data / record["image"] for record in records]).items():
             for part, chosen in {"all": slice(None), "even": slice(0, None, 2), "odd": slice(1, None, 2)}.items():
                 print(f"{name}, {part} records: {character_scores(texts[chosen], truths[chosen])}")
