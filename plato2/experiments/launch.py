@@ -28,6 +28,8 @@ def train_on_fleet(conf: str, data: Path, out: Path, overrides: Sequence[str]) -
     host = _own_address(hosts)
     logs = out / "logs" / f"workers-{hosts.index(host)}"
     environment = {**os.environ, "OMP_NUM_THREADS": str(max(1, threads() // workers))}
+    if not _gpus():  # the launcher would take these for GPUs, even where Paddle cannot use any
+        environment.pop("CUDA_VISIBLE_DEVICES", None)
     if hosts == ["127.0.0.1"]:
         environment.setdefault("GLOO_SOCKET_IFNAME", "lo")
     launcher = [sys.executable, "-m", "paddle.distributed.launch", "--log_level", "ERROR", "--log_dir", str(logs)]
@@ -40,10 +42,14 @@ def train_on_fleet(conf: str, data: Path, out: Path, overrides: Sequence[str]) -
     return read_json(out / "metrics.json")
 
 
-def _local_workers() -> int:
+def _gpus() -> int:
     from plato2.system.framework import paddle
 
-    if paddle.is_compiled_with_cuda() and (gpus := paddle.device.cuda.device_count()):
+    return paddle.device.cuda.device_count() if paddle.is_compiled_with_cuda() else 0
+
+
+def _local_workers() -> int:
+    if gpus := _gpus():
         return gpus
     if not (workers := os.environ.get("PLATO2_WORKERS", "1")).isdecimal() or not int(workers):
         raise UserError(f"PLATO2_WORKERS={workers}: must be a number of processes, such as 2")
