@@ -18,6 +18,7 @@ from plato2.models.emotion_signals import SignalModel, Signals
 from plato2.models.kernel import softmax
 from plato2.storage.files import read_json, write_json
 from plato2.storage.model_folder import Arrays, find_model, read_settings, write_arrays
+from plato2.storage.own_code import BUILT_IN, OwnCode
 from plato2.system.progress import track
 from plato2.text import load_tokenizer
 from plato2.text.architecture import Architecture
@@ -35,10 +36,10 @@ class EmotionSettings(Strict):
     memes_only: bool  # as in MOD, only turns with a meme had an emotion, so no other turn is given one
     origin: str = ""  # the pretrained model that it started from
 
-    def network(self) -> Any:
+    def network(self, code: OwnCode = BUILT_IN) -> Any:
         from plato2.models.emotion_network import EmotionNetwork
 
-        return EmotionNetwork(self.architecture, len(self.emotions))
+        return code.network(EmotionNetwork, self.architecture, len(self.emotions))
 
 
 @dataclass(frozen=True)
@@ -62,21 +63,22 @@ class EmotionClassifier:
         self.emotions, self.memes = settings.emotions, memes
 
     @classmethod
-    def load(cls, path: str | Path) -> "EmotionClassifier":
-        """From a folder that `plato2 train` or `plato2 export` made."""
+    def load(cls, path: str | Path, recipe: str | Path | None = None) -> "EmotionClassifier":
+        """From a folder that `plato2 train` or `plato2 export` made. `recipe` is run, if the model needs its code."""
         folder = find_model(path)
         settings = read_settings(folder, KIND, EmotionSettings)
         memes = read_json(folder / _MEMES)
-        layout = Layout(load_tokenizer(folder), settings.architecture)
+        layout = Layout(load_tokenizer(folder), settings.architecture, OwnCode.open(folder, recipe))
         catalogue = parse(StoredCatalogue, memes, folder / _MEMES).open() if memes else None
         try:
             signals = SignalModel.of(Arrays(folder / _SIGNALS)) if settings.input.blend else None
         except KeyError:
             raise UserError(f"{folder / _SIGNALS}: these are not an emotion model's weights; copy it again") from None
-        return cls(load_network(folder, settings.network), layout, settings, catalogue, signals)
+        return cls(load_network(folder, lambda: settings.network(layout.code)), layout, settings, catalogue, signals)
 
     def save(self, path: str | Path) -> None:
-        with save_network(Path(path), KIND, self._settings, self._network, self._prompter.layout.tokenizer) as folder:
+        settings, layout = self._settings, self._prompter.layout
+        with save_network(Path(path), KIND, settings, self._network, layout, settings.network) as folder:
             write_json(folder / _MEMES, StoredCatalogue.of(self.memes).model_dump() if self.memes else None)
             if self._signals:
                 write_arrays(folder / _SIGNALS, self._signals.arrays())

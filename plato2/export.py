@@ -1,12 +1,13 @@
 """A model folder that runs on ONNX Runtime."""
 
-import shutil
+from functools import partial
 from pathlib import Path
 
 from plato2 import emotion
 from plato2.backends.network_files import load_paddle
 from plato2.backends.onnx_export import write_onnx
 from plato2.backends.onnx_runtime import Example
+from plato2.checkpoints.converted import copy_without_weights
 from plato2.dialogue.emotion_prompts import EmotionPrompter
 from plato2.dialogue.tokens import Layout
 from plato2.dialogue.turn import Turn
@@ -15,9 +16,9 @@ from plato2.errors import UserError
 from plato2.memes.meme import Meme
 from plato2.ranker import ranker
 from plato2.ranker.export_examples import ranker_examples
+from plato2.storage.model_card import carry_card
 from plato2.storage.model_folder import (
     ONNX,
-    WEIGHTS,
     find_model,
     is_model,
     model_kind,
@@ -25,6 +26,7 @@ from plato2.storage.model_folder import (
     read_settings,
     refuse_occupied,
 )
+from plato2.storage.own_code import OwnCode
 from plato2.text import load_tokenizer
 
 # Of different sizes in every dimension, so that a size which the export fixed by mistake fails its check.
@@ -38,7 +40,7 @@ _TRIALS = [
 _MEMES = [Meme("1", "加油"), Meme("2", "Well done", "so proud of you"), Meme("3", "晚安")]
 
 
-def export(model: str | Path, out: Path, int8: bool = False) -> None:
+def export(model: str | Path, out: Path, int8: bool = False, recipe: Path | None = None) -> None:
     """`model` is a ranker, an emotion classifier, or a sentence encoder's hub name or folder."""
     refuse_occupied(out)
     if not is_model(Path(model)) or (kind := model_kind(folder := find_model(model))) == "backbone":
@@ -50,14 +52,14 @@ def export(model: str | Path, out: Path, int8: bool = False) -> None:
     settings: ranker.RankerSettings | emotion.EmotionSettings
     if kind == ranker.KIND:
         settings = read_settings(folder, kind, ranker.RankerSettings)
-        network = load_paddle(folder, settings.network)
-        examples = ranker_examples(settings.scorer(folder, network), _TRIALS, _MEMES)
+        code = OwnCode.open(folder, recipe)
+        network = load_paddle(folder, partial(settings.network, code))
+        examples = ranker_examples(settings.scorer(folder, network, code), _TRIALS, _MEMES)
     elif kind == emotion.KIND:
         settings = read_settings(folder, kind, emotion.EmotionSettings)
-        network = load_paddle(folder, settings.network)
-        prompter = EmotionPrompter(
-            Layout(load_tokenizer(folder), settings.architecture), settings.input, list(settings.emotions.values())
-        )
+        layout = Layout(load_tokenizer(folder), settings.architecture, OwnCode.open(folder, recipe))
+        network = load_paddle(folder, partial(settings.network, layout.code))
+        prompter = EmotionPrompter(layout, settings.input, list(settings.emotions.values()))
         for trial in _TRIALS:
             prompts = prompter.lay_out([prompter.prompt(turns) for turns in trial])
             examples.append((prompts.pack, prompts.pooled, prompts.flow))
@@ -66,7 +68,6 @@ def export(model: str | Path, out: Path, int8: bool = False) -> None:
             f'{model}: is of kind "{kind}"; only a ranker, an emotion classifier or a sentence encoder exports'
         )
     with new_model(out, kind, settings) as exported:
-        for file in folder.iterdir():
-            if file.is_file() and file.name != WEIGHTS:
-                shutil.copyfile(file, exported / file.name)
+        copy_without_weights(folder, exported)
         write_onnx(network, examples, exported / ONNX, int8)
+    carry_card(folder, out)

@@ -11,6 +11,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 
 from plato2.backends.paddle_network import PaddleNetwork
 from plato2.checkpoints import open_checkpoint
+from plato2.checkpoints.saving import check_loadable
 from plato2.dialogue.candidates import Pool, histories, meme_counts, popular_pool, uniform_pool
 from plato2.dialogue.corpus import DialogueSettings, load_corpus, refuse_unreadable, split_off
 from plato2.dialogue.tokens import Layout, Lengths
@@ -24,11 +25,12 @@ from plato2.ranker.network import RankingNetwork
 from plato2.ranker.pairs import Interaction, Question, lay_out
 from plato2.ranker.pictures import MemePictures
 from plato2.ranker.scorer import Scorer
+from plato2.storage.own_code import OwnCode
 from plato2.system.framework import F, Tensor, paddle
 from plato2.training import workers
 from plato2.training.loop import Objective, fit
 from plato2.training.settings import Training
-from plato2.training.start import start_from
+from plato2.training.start import start_network
 
 _USAGE_WEIGHT = 0.5
 _DRAWS_PER_HARD_NEGATIVE = 8
@@ -106,6 +108,10 @@ class Retrieval(Objective[Question]):
         """The sum over a batch of `logits`, [batch, 1 + negatives], the true meme first. Override it for a new loss."""
         return hinge_loss(logits, self.settings.margin) if self.settings.loss == "hinge" else softmax_loss(logits)
 
+    def extra_loss(self, states: Tensor, conversations: Sequence[Sequence[Turn]]) -> Tensor:
+        """Override it to train a further head on the last turns' `states`, [batch, hidden]. Give the batch's sum."""
+        return paddle.zeros([])
+
     def with_hard_negatives(self, examples: Sequence[Question]) -> list[Question]:
         """Keep the first wrong memes as they were drawn, and of the rest those that the network now scores highest."""
         hard = self.settings.hard_negatives
@@ -121,11 +127,13 @@ class Retrieval(Objective[Question]):
     def loss(self, examples: Sequence[Question]) -> Tensor:
         settings = self.settings
         examples = self.with_hard_negatives(examples) if settings.hard_negatives else examples
-        pairs = lay_out(examples, self.scorer.layout, settings.interaction, alone=settings.usage_head)
-        logits, usage, _ = self.network(
+        alone = settings.usage_head or type(self).extra_loss is not Retrieval.extra_loss
+        pairs = lay_out(examples, self.scorer.layout, settings.interaction, alone)
+        logits, usage, _, directions = self.network(
             tensors(pairs.pack), *map(paddle.to_tensor, pairs.arrays(self.scorer.picture_size))
         )
-        total = paddle.zeros([])
+        last_turns = paddle.gather(directions, paddle.to_tensor(pairs.responses))
+        total = self.extra_loss(last_turns, [example.dialogue.turns for example in examples])
         if rows := [row for row in pairs.candidates if row]:
             logits = paddle.gather(logits, paddle.to_tensor(rows).flatten()).reshape([len(rows), -1]).astype("float32")
             total += self.ranking_loss(logits)
@@ -173,25 +181,31 @@ def run(settings: Settings, data: Path, out: Path, objective: type[Retrieval] = 
     pictures = None
     if settings.meme_input != "text":
         pictures = MemePictures.of(memes, settings.picture_model, with_text=settings.meme_input == "both")
-    network = RankingNetwork(checkpoint.architecture, settings.interaction, pictures.size if pictures else 0)
-    start_from(checkpoint, network, settings.seed, inherited={"nsp_head": "nsp_head"})
-    layout = Layout(checkpoint.tokenizer, checkpoint.architecture)
+    stored = RankerSettings(
+        architecture=checkpoint.architecture,
+        lengths=settings.lengths,
+        interaction=settings.interaction,
+        weights={},
+        pictures=pictures.settings if pictures else None,
+    )
+    code = OwnCode.of(settings)
+    network = start_network(checkpoint, stored.network, code, settings.seed, inherited={"nsp_head": "nsp_head"})
+    layout = Layout(checkpoint.tokenizer, checkpoint.architecture, code)
     scorer = Scorer(PaddleNetwork(network), layout, settings.lengths, settings.interaction, pictures)
-    fit(network, objective(settings, network, scorer, pool, train, tuning), settings.train, out, settings.seed)
+    retrieval = objective(settings, network, scorer, pool, train, tuning)
+    check_loadable(network, stored.network(code))
+    fit(network, retrieval, settings.train, out, settings.seed)
 
     prior_weight = None if settings.prior_weight == "tuned" else settings.prior_weight
     uses = meme_counts(corpus.train)
     new = [meme.id for meme in memes if not uses[meme.id]] if settings.unused_are_new else withheld
     features, weights = blend(scorer, memes, train, tuning, prior_weight, settings.evidence, new)
-    stored = RankerSettings(
-        architecture=checkpoint.architecture,
-        lengths=settings.lengths,
-        interaction=settings.interaction,
-        weights=with_head_start(weights, features, settings.head_start),
-        usage=usage_scale(scorer, tuning or train) if settings.usage_head else None,
-        usage_from_text=depth_scale(scorer, tuning or train) if settings.usage_head else None,
-        pictures=pictures.settings if pictures else None,
-    )
+    fitted = {
+        "weights": with_head_start(weights, features, settings.head_start),
+        "usage": usage_scale(scorer, tuning or train) if settings.usage_head else None,
+        "usage_from_text": depth_scale(scorer, tuning or train) if settings.usage_head else None,
+    }
+    stored = stored.model_copy(update=fitted)
     if workers.leads():
         MemeRanker(scorer, features, stored).save(out / "model")
     metrics = evaluate_retrieval(scorer, features, stored, corpus, out)

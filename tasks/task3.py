@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 
 from plato2.backends.paddle_network import PaddleNetwork
 from plato2.checkpoints import open_checkpoint
+from plato2.checkpoints.saving import check_loadable
 from plato2.dialogue.candidates import histories, meme_counts
 from plato2.dialogue.corpus import Corpus, DialogueSettings, load_corpus, refuse_unreadable, rename_emotions, split_off
 from plato2.dialogue.emotion_prompts import EmotionInput, EmotionPrompt, EmotionPrompter
@@ -23,13 +24,14 @@ from plato2.metrics.ranking import CUTS, counted_scores, emotion_scores, ranks_o
 from plato2.models.backbone import tensors
 from plato2.models.emotion_network import EmotionNetwork
 from plato2.models.weights import load_weights
+from plato2.storage.own_code import OwnCode
 from plato2.system.framework import F, Tensor, paddle
 from plato2.training import workers
 from plato2.training.case_scores import keep_ranks
 from plato2.training.emotion_fitting import fit_signals
 from plato2.training.loop import Objective, fit
 from plato2.training.settings import Training
-from plato2.training.start import start_from
+from plato2.training.start import start_network
 
 _CHINESE_BACKBONE = "google-bert/bert-base-chinese"
 
@@ -55,19 +57,20 @@ class EmotionExample(NamedTuple):
 class Classification(Objective[EmotionExample]):
     def __init__(
         self,
+        settings: Settings,
         network: EmotionNetwork,
         classifier: EmotionClassifier,
         prompter: EmotionPrompter,
-        names_only: bool,
         train: list[list[Turn]],
         tuning: list[list[Turn]],
     ) -> None:
         self.network, self.classifier, self.prompter, self.tuning = network, classifier, prompter, tuning
+        self.settings = settings
         self.labelled = [
             EmotionExample(prompter.prompt(turns), prompter.classes[str(turns[-1].emotion)]) for turns in train
         ]
         self.words, self.targets = None, prompter.descriptions
-        if names_only and self.targets.size:
+        if settings.description_vocabulary == "names" and self.targets.size:
             words = np.unique(self.targets)
             self.words, self.targets = paddle.to_tensor(words), np.searchsorted(words, self.targets)
 
@@ -77,12 +80,22 @@ class Classification(Objective[EmotionExample]):
     def length(self, example: EmotionExample) -> int:
         return len(example.prompt.dialogue.tokens)
 
+    def classification_loss(self, logits: Tensor, labels: Tensor) -> Tensor:
+        """The sum over a batch of `logits`, [batch, emotions]. Override it for a new loss."""
+        return F.cross_entropy(logits, labels, reduction="sum")
+
+    def extra_loss(self, states: Tensor, conversations: Sequence[Sequence[Turn]]) -> Tensor:
+        """Override it to train a further head on the last turns' `states`, [batch, hidden]. Give the batch's sum."""
+        return paddle.zeros([])
+
     def loss(self, examples: Sequence[EmotionExample]) -> Tensor:
         laid = self.prompter.lay_out([example.prompt for example in examples])
         labels = np.array([example.label for example in examples], np.int64)
         states = self.network.backbone(tensors(laid.pack))
         logits = self.network.classify(states, paddle.to_tensor(laid.pooled), paddle.to_tensor(laid.flow))
-        loss = F.cross_entropy(logits, paddle.to_tensor(labels), reduction="sum")
+        last_turns = F.normalize(paddle.matmul(paddle.to_tensor(laid.pooled), states))
+        loss = self.classification_loss(logits, paddle.to_tensor(labels))
+        loss += self.extra_loss(last_turns, [example.prompt.dialogue.turns for example in examples])
         if laid.masks.size:
             masked = paddle.gather(states, paddle.to_tensor(laid.masks.ravel()))
             guesses = self.network.lm_head(masked, self.network.backbone.embeddings.word_embeddings.weight, self.words)
@@ -145,7 +158,7 @@ def _own_emotions(turns: list[Turn]) -> list[str]:
     return [turn.emotion for turn in turns[:-1] if turn.emotion and turn.speaker == turns[-1].speaker]
 
 
-def run(settings: Settings, data: Path, out: Path) -> dict[str, Any]:
+def run(settings: Settings, data: Path, out: Path, objective: type[Classification] = Classification) -> dict[str, Any]:
     corpus = load_corpus(data, 3, settings.language, settings.meme_table)
     checkpoint = open_checkpoint(settings.backbone_for(corpus.language))
     if settings.emotion_table:
@@ -161,17 +174,18 @@ def run(settings: Settings, data: Path, out: Path) -> dict[str, Any]:
         memes_only=all(turns[-1].meme for turns in train),
         origin=checkpoint.origin,
     )
-    layout = Layout(checkpoint.tokenizer, checkpoint.architecture)
+    layout = Layout(checkpoint.tokenizer, checkpoint.architecture, OwnCode.of(settings))
     prompter = EmotionPrompter(layout, stored.input, list(corpus.emotions.values()))
     settings.lengths.check(checkpoint.architecture, extra=prompter.descriptions.shape[1])
 
-    network = EmotionNetwork(checkpoint.architecture, len(corpus.emotions))
-    start_from(checkpoint, network, settings.seed, inherited={"lm_head": "lm_head", "pooler": "nsp_head.pooler"})
+    inherited = {"lm_head": "lm_head", "pooler": "nsp_head.pooler"}
+    network = start_network(checkpoint, stored.network, layout.code, settings.seed, inherited)
     signals = fit_signals(train, prompter.classes, settings.emotion_flow) if settings.blend else None
     classifier = EmotionClassifier(PaddleNetwork(network), layout, stored, corpus.memes, signals)
-    objective = Classification(network, classifier, prompter, settings.description_vocabulary == "names", train, tuning)
-    start_flow_head(network, objective.labelled)
-    fit(network, objective, settings.train, out, settings.seed)
+    classification = objective(settings, network, classifier, prompter, train, tuning)
+    check_loadable(network, stored.network(layout.code))
+    start_flow_head(network, classification.labelled)
+    fit(network, classification, settings.train, out, settings.seed)
     if workers.leads():
         classifier.save(out / "model")
     return evaluate(classifier, corpus, out)

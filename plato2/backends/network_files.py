@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
+from plato2.dialogue.tokens import Layout
 from plato2.errors import UserError
-from plato2.storage.model_folder import ONNX, WEIGHTS, Arrays, new_model, write_arrays
+from plato2.storage.model_folder import ONNX, new_model
+from plato2.storage.own_code import OwnCode
 from plato2.text.packing import Network
-from plato2.text.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from plato2.backends.paddle_network import PaddleNetwork
@@ -26,7 +27,9 @@ def load_network(folder: Path, build: Callable[[], Any]) -> Network:
 
 
 def load_paddle(folder: Path, build: Callable[[], Any]) -> "PaddleNetwork":
-    weights = Arrays(folder / WEIGHTS)
+    from plato2.checkpoints.changes import stored_weights
+
+    weights = stored_weights(folder)  # before Paddle loads, so as to fail soon
     from plato2.backends.paddle_network import PaddleNetwork
     from plato2.models.weights import load_weights
 
@@ -36,14 +39,17 @@ def load_paddle(folder: Path, build: Callable[[], Any]) -> "PaddleNetwork":
 
 
 @contextmanager
-def save_network(path: Path, kind: str, settings: BaseModel, network: Network, tokenizer: Tokenizer) -> Iterator[Path]:
-    """A new model folder with the weights and the tokenizer in it, for the caller to add to."""
+def save_network(
+    path: Path, kind: str, settings: BaseModel, network: Network, layout: Layout, build: Callable[[OwnCode], Any]
+) -> Iterator[Path]:
+    """A new model folder with the weights, the tokenizer and any recipe in it, for the caller to add to."""
     from plato2.backends.paddle_network import PaddleNetwork
-    from plato2.models.weights import weights_of
+    from plato2.checkpoints.saving import write_weights
 
     if not isinstance(network, PaddleNetwork):
         raise UserError("an exported model cannot be saved again; copy its folder")
     with new_model(path, kind, settings) as folder:
-        write_arrays(folder / WEIGHTS, weights_of(network.layer))
-        tokenizer.save(folder)
+        write_weights(folder, network.layer, build(layout.code))
+        layout.tokenizer.save(folder)
+        layout.code.save(folder)
         yield folder

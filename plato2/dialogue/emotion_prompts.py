@@ -65,12 +65,12 @@ class EmotionPrompter:
 
     def prompt(self, turns: Sequence[Turn]) -> EmotionPrompt:
         layout, lengths = self.layout, self.settings.lengths
-        tokens, response = layout.dialogue(turns, lengths, self._earlier)
+        tokens, response, _ = layout.dialogue(turns, lengths, self._earlier)
         meme = layout.meme(turns[-1].meme, lengths) if turns[-1].meme else ()
         masks = [layout.special.mask or 0] * self.descriptions.shape[1]
         tokens += layout.following([*meme, *masks], len(tokens))
         read = turns if self.settings.emotion_flow and self.settings.flow_head else turns[-1:]
-        return EmotionPrompt(Dialogue(tokens, response), emotion_flow(read, self.classes))
+        return EmotionPrompt(Dialogue(tokens, response, turns), emotion_flow(read, self.classes))
 
     def _earlier(self, turn: Turn) -> tuple[int, ...]:
         named = self.layout.ids(turn.emotion)[:MAX_NAME_TOKENS] if turn.emotion and self.settings.emotion_flow else ()
@@ -80,7 +80,7 @@ class EmotionPrompter:
         packer = Packer()
         width = self.descriptions.shape[1]
         pooled, masks = [], []
-        for (tokens, response), _ in prompts:
+        for (tokens, response, _), _ in prompts:
             indices = packer.sequence(tokens)
             pooled.append(indices[:1] if self.settings.pooling == "first" else indices[response:])
             masks.append(indices[len(indices) - width :])

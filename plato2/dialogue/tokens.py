@@ -1,6 +1,7 @@
 """Turns as token ids, for training and inference alike."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from plato2.config import Strict
 from plato2.dialogue.turn import Turn
 from plato2.errors import UserError
 from plato2.memes.meme import Meme
+from plato2.storage.own_code import BUILT_IN, OwnCode
 from plato2.text.architecture import Architecture
 from plato2.text.packing import Tokens
 from plato2.text.tokenizer import Tokenizer
@@ -32,6 +34,7 @@ class Lengths(Strict):
 class Dialogue(NamedTuple):
     tokens: Tokens
     response: int  # the index at which the last turn starts
+    turns: Sequence[Turn] = ()  # that it was made from, for the loss of a user's recipe
 
 
 def meme_words(meme: Meme) -> str:
@@ -43,8 +46,11 @@ def meme_words(meme: Meme) -> str:
 class Layout:
     """PLATO-2's input: `BOS turn EOS … turn EOS` of type 0, then `BOS response EOS` of type 1."""
 
-    def __init__(self, tokenizer: Tokenizer, architecture: Architecture) -> None:
+    def __init__(self, tokenizer: Tokenizer, architecture: Architecture, code: OwnCode = BUILT_IN) -> None:
         self.tokenizer, self.special, self.architecture = tokenizer, tokenizer.special, architecture
+        self.code = code
+        self.turn_text: Callable[[Turn], str] = code.text_of("turn_text", lambda turn: turn.text)
+        self.meme_text: Callable[[Meme], str] = code.text_of("meme_text", meme_words)
         self._response_type = min(1, architecture.types - 1)
         # A turn is in the context of all the later ones, and a meme in every ranking.
         self.ids: Callable[[str], tuple[int, ...]] = lru_cache(1 << 16)(lambda text: tuple(tokenizer.encode([text])[0]))
@@ -69,16 +75,17 @@ class Layout:
         if not turns:
             raise UserError("a conversation needs at least one turn")
         *before, last = turns
-        response = [self.special.bos, *self.ids(last.text)[: lengths.dialogue - 3], self.special.eos]
+        text = self.turn_text(replace(last, meme=None, emotion=None))  # these are the answers
+        response = [self.special.bos, *self.ids(text)[: lengths.dialogue - 3], self.special.eos]
         context = self.context(before, last.speaker, lengths.dialogue - len(response), earlier)
-        return Dialogue(context + self.following(response, len(context)), len(context))
+        return Dialogue(context + self.following(response, len(context)), len(context), turns)
 
     def following(self, ids: Sequence[int], start: int) -> Tokens:
         """Tokens of the last turn, from position `start`."""
         return Tokens.of(ids, self._response_type, start)
 
     def meme(self, meme: Meme, lengths: Lengths) -> tuple[int, ...]:
-        return (*self.ids(meme_words(meme))[: lengths.meme - 1], self.special.eos)
+        return (*self.ids(self.meme_text(meme))[: lengths.meme - 1], self.special.eos)
 
     def text_and_meme(self, turn: Turn, lengths: Lengths) -> tuple[int, ...]:
-        return self.ids(turn.text) + (self.meme(turn.meme, lengths)[:-1] if turn.meme else ())
+        return self.ids(self.turn_text(turn)) + (self.meme(turn.meme, lengths)[:-1] if turn.meme else ())

@@ -1,7 +1,5 @@
 """Finding a conf file and the recipe that it names."""
 
-import hashlib
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import import_module
@@ -11,35 +9,10 @@ from types import ModuleType
 
 from pydantic import BaseModel
 
-from plato2.config import Strict, override, parse
+from plato2.config import override, parse
 from plato2.errors import UserError, did_you_mean
-from plato2.storage.files import read_text
+from plato2.storage.own_code import OwnRecipe
 from plato2.storage.yaml_files import read_yaml
-
-
-@dataclass(frozen=True)
-class OwnRecipe:
-    """A recipe from a user's file, as it was when it was run."""
-
-    path: Path
-    source: str
-
-    @property
-    def digest(self) -> str:
-        return hashlib.sha256(self.source.encode()).hexdigest()
-
-    def load(self) -> ModuleType:
-        module = ModuleType(f"plato2_recipe_{self.digest[:16]}")
-        module.__file__ = str(self.path)
-        sys.modules[module.__name__] = module  # where pydantic and dataclasses look up a class's annotations
-        exec(compile(self.source, self.path, "exec", dont_inherit=True), vars(module))
-        settings = getattr(module, "Settings", None)
-        if not (isinstance(settings, type) and issubclass(settings, Strict) and callable(getattr(module, "run", None))):
-            raise UserError(
-                f"{self.path}: a recipe needs a class Settings, derived from a task's, "
-                "and a function run(settings, data, out); see docs/training.md"
-            )
-        return module
 
 
 @dataclass(frozen=True)
@@ -66,9 +39,7 @@ def load_experiment(conf: str | Path, overrides: Sequence[str] = ()) -> Experime
         raise UserError(f"{conf}: names no task; add a line such as `task: task2`")
     if (task := str(values.pop("task"))) not in tasks:
         raise UserError(f"{conf}: unknown task {task}; {did_you_mean(task, tasks)}")
-    own = None
-    if named := values.pop("recipe", None):
-        own = OwnRecipe(path := Path(str(named)).expanduser(), read_text(path))
+    own = OwnRecipe.read(str(named)) if (named := values.pop("recipe", None)) else None
     recipe = own.load() if own else import_module(f"plato2.tasks.{task}")
     return Experiment(task, recipe, parse(recipe.Settings, values, conf), own)
 

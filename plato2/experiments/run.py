@@ -19,14 +19,16 @@ from plato2.errors import UserError
 from plato2.experiments.data_hashes import changed_files, data_hashes
 from plato2.experiments.recipes import Experiment
 from plato2.storage.files import SCRATCH, read_json, read_text, write_json, write_text
-from plato2.storage.model_folder import check_format
+from plato2.storage.model_card import table, write_card
+from plato2.storage.model_folder import MANIFEST, check_format
+from plato2.storage.own_code import RECIPE
 from plato2.storage.yaml_files import read_yaml
 from plato2.training import workers
 
 log = logging.getLogger(__name__)
 
 FORMAT = 1
-RECIPE = "recipe.py"  # the copy of a user's own
+_FILES_ON_A_CARD = 40
 _PACKAGES = {"paddlepaddle", "paddlepaddle-gpu", "paddlenlp", "paddleocr", "numpy", "tokenizers", "scikit-learn"}
 
 
@@ -51,11 +53,31 @@ def train(experiment: Experiment, data: Path, out: Path) -> dict[str, Any]:
         metrics = experiment.recipe.run(experiment.settings, data, out)
         if workers.leads():
             write_json(out / "run.json", read_json(out / "run.json") | {"seconds": round(time.monotonic() - started)})
+            _describe_training(experiment, metrics, out)
             write_json(out / "metrics.json", metrics)
             for spent in [out / "checkpoints", out / "model.unscored", *out.glob(f"{SCRATCH}*")]:
                 shutil.rmtree(spent, ignore_errors=True)
         workers.wait()
         return _warn_if_unscored(metrics, out)
+
+
+def _describe_training(experiment: Experiment, metrics: dict[str, Any], out: Path) -> None:
+    """In the model's card, which is made to be published, and so names no folder of this machine."""
+    if not (out / "model" / MANIFEST).exists():  # a user's recipe may save its model in its own way
+        return
+    record = read_json(out / "run.json")
+    settings = {
+        key: Path(value).name if isinstance(value, str) and Path(value).is_absolute() else value
+        for key, value in flat({"task": experiment.task, **experiment.settings.model_dump(mode="json")})
+    }
+    files = record["data"]
+    data = table("File, and its hash", files) if len(files) <= _FILES_ON_A_CARD else f"{len(files):,} files."
+    sections = {
+        "Scores": table("Measured after training, beside the baselines", dict(flat(metrics))),
+        "Data": data,
+        "Training": f"{table('Setting', settings)}\n\n{table('Version', record['versions'])}",
+    }
+    write_card(out / "model", sections)
 
 
 def _warn_if_unscored(metrics: dict[str, Any], out: Path) -> dict[str, Any]:

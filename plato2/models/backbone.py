@@ -1,16 +1,24 @@
-"""PaddleNLP's `UnifiedTransformer`, run over packed tokens, in the dialects of PLATO, BERT and GPT-2."""
+"""One transformer, run over packed tokens, in the dialects of PLATO, BERT, GPT-2, Llama, Qwen2 and Qwen3."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
+from plato2.models.llama import LlamaEmbeddings, LlamaLayer, RmsNorm, Rotation
+from plato2.models.lora import LowRank, add_adapters
 from plato2.models.operations import ACTIVATIONS, linear
 from plato2.system.framework import F, Tensor, nn, paddle, recompute
 from plato2.system.runtime import keep_freed_memory, prepare_paddlenlp
 from plato2.text.architecture import Architecture
 from plato2.text.packing import Pack
 
+if TYPE_CHECKING:
+    from plato2.checkpoints.checkpoint import Checkpoint
+
 _HIDDEN = -1e4  # added to the scores of keys that a query may not see; float16 can hold it
+_HIDDEN_FROM_LLAMA = -1e9  # the same, for models whose own scores may run to thousands
 _NEGLIGIBLE = -60.0  # exp of it counts for nothing, yet is no denormal number, on which Intel processors are slow
 
 
@@ -73,6 +81,7 @@ class _Attention(NamedTuple):
     keys: Tensor  # [heads, groups, keys]
     bias: Tensor  # [heads, groups, queries, keys]; in full, since Paddle broadcasts slowly
     slots: Tensor  # [tokens, heads], rows of the result
+    rotations: tuple[Rotation, Rotation] | None  # of queries and of keys
 
 
 class Backbone(nn.Layer):
@@ -80,31 +89,15 @@ class Backbone(nn.Layer):
         """The weights are left unset, for `models.weights` to load or draw."""
         super().__init__()
         keep_freed_memory()
-        prepare_paddlenlp()
-        from paddlenlp.transformers import UnifiedTransformerConfig, UnifiedTransformerModel
-        from paddlenlp.transformers.model_utils import no_init_weights
-
         self.architecture = architecture
         self.dropout = 0.0
         self.recompute = False
+        self.base: Checkpoint | None = None  # what it is being trained from
+        self.low_rank: dict[str, LowRank] = {}  # what LoRA has added to the base's matrices
         self._pre_norm = architecture.dialect != "bert"
         self._activation = ACTIVATIONS[architecture.activation]
-        config = UnifiedTransformerConfig(
-            vocab_size=architecture.vocabulary,
-            hidden_size=architecture.hidden,
-            num_hidden_layers=architecture.layers,
-            num_attention_heads=architecture.heads,
-            intermediate_size=architecture.intermediate,
-            max_position_embeddings=architecture.positions,
-            type_vocab_size=architecture.types,
-            role_type_size=architecture.roles,
-            normalize_before=self._pre_norm,
-        )
-        with paddle.LazyGuard(), no_init_weights():
-            transformer = UnifiedTransformerModel(config)
-        self.embeddings = transformer.embeddings
-        self.layers = transformer.encoder.layers
-        self.norm = transformer.encoder.norm  # BERT's comes after the embeddings, the others' at the end
+        # BERT's `norm` comes after the embeddings, the others' at the end.
+        self.embeddings, self.layers, self.norm = (_llama_parts if architecture.llama else _plato_parts)(architecture)
 
     def freeze(self, words: bool, layers: int) -> None:
         """Keep the word embeddings, or all embeddings and the lowest `layers`, from learning."""
@@ -115,9 +108,17 @@ class Backbone(nn.Layer):
             for parameter in layer.parameters():
                 parameter.stop_gradient = True
 
+    def adapt(self, rank: int, alpha: float, first_layer: int, generator: np.random.Generator) -> None:
+        """Freeze everything, and give the layers from `first_layer` on adapters to learn with."""
+        for parameter in self.parameters():
+            parameter.stop_gradient = True
+        add_adapters(self.layers[first_layer:], rank, alpha, generator)
+
     def embed(self, pack: Pack) -> Tensor:
         tables = self.embeddings
-        x = tables.word_embeddings(pack.ids) + tables.position_embeddings(pack.positions)
+        x = tables.word_embeddings(pack.ids)
+        if not self.architecture.llama:
+            x = x + tables.position_embeddings(pack.positions)
         x = x + tables.token_type_embeddings(pack.types)
         return x + tables.role_embeddings(pack.roles) if self.architecture.roles else x
 
@@ -148,16 +149,27 @@ class Backbone(nn.Layer):
         return halfway, self._normalise(self.norm, x) if self._pre_norm else x
 
     def _arrange(self, pack: Pack) -> _Attention:
-        heads = self.architecture.heads
+        heads, key_heads, llama = self.architecture.heads, self.architecture.key_heads, self.architecture.llama
+        rotations = None
+        if llama:
+            rotations = Rotation(llama, pack.positions, heads), Rotation(llama, pack.positions, key_heads)
         head = paddle.arange(heads, dtype="int64")
         places = paddle.shape(pack.queries).astype("int64").prod()
-        bias = (1 - pack.visible.astype("float32")) * _HIDDEN
+        bias = (1 - pack.visible.astype("float32")) * (_HIDDEN_FROM_LLAMA if llama else _HIDDEN)
         return _Attention(
             queries=paddle.unsqueeze(pack.queries, 0) * heads + head.reshape([heads, 1, 1]),
-            keys=paddle.unsqueeze(pack.keys, 0) * heads + head.reshape([heads, 1, 1]),
+            keys=paddle.unsqueeze(pack.keys, 0) * key_heads + self._key_head_of_each().reshape([heads, 1, 1]),
             bias=paddle.stack([bias] * heads),
             slots=paddle.unsqueeze(pack.slots, 1) + head.unsqueeze(0) * places,
+            rotations=rotations,
         )
+
+    def _key_head_of_each(self) -> Tensor:
+        """[heads]. Heads that share their keys name the same rows, so those are computed and cached once."""
+        heads, key_heads = self.architecture.heads, self.architecture.key_heads
+        if heads == key_heads:
+            return paddle.arange(heads, dtype="int64")
+        return paddle.assign(np.arange(heads, dtype=np.int64) // (heads // key_heads))
 
     def _layer(
         self,
@@ -169,44 +181,80 @@ class Backbone(nn.Layer):
         x: Tensor,
     ) -> Tensor:
         layer = self.layers[index]
-        heads = self.architecture.heads
-        size = self.architecture.hidden // heads
+        heads, key_heads, size = self.architecture.heads, self.architecture.key_heads, self.architecture.head_size
 
         def rows(table: Tensor, numbers: Tensor) -> Tensor:
             # F.embedding's own check refuses a table of unknown length, which this is while being exported.
             return paddle._C_ops.embedding(numbers, table.reshape([-1, size]), -1, False)
 
-        def block(x: Tensor, norm: nn.LayerNorm, change: Callable[[Tensor], Tensor], read: Tensor | None) -> Tensor:
+        def block(x: Tensor, norm: nn.Layer, change: Callable[[Tensor], Tensor], read: Tensor | None) -> Tensor:
             update = self._drop(change(self._normalise(norm, x) if self._pre_norm else x))
             x = (x if read is None else paddle.gather(x, read)) + update
             return x if self._pre_norm else self._normalise(norm, x)
 
         def attend(x: Tensor) -> Tensor:
             own = layer.self_attn
-            queries, keys, values = linear(own.q_proj, x) * size**-0.5, linear(own.k_proj, x), linear(own.v_proj, x)
+            queries, keys, values = linear(own.q_proj, x), linear(own.k_proj, x), linear(own.v_proj, x)
+            if attention.rotations:
+                queries, keys = queries.reshape([-1, size]), keys.reshape([-1, size])
+                if self.architecture.dialect == "qwen3":
+                    queries, keys = own.q_norm(queries), own.k_norm(keys)
+                queries = attention.rotations[0](queries)
+                keys = attention.rotations[1](keys).reshape([-1, key_heads * size])
             if cache is not None:
                 keys, values = cache.extend(index, "keys", keys), cache.extend(index, "values", values)
-            queries = rows(queries, attention.queries)
+            queries = rows(queries * size**-0.5, attention.queries)
             scores = paddle.matmul(queries, rows(keys, attention.keys), transpose_y=True) + attention.bias
             if shared is None:
                 mixed = paddle.matmul(self._drop(F.softmax(scores)), rows(values, attention.keys))
             else:
-                keep = shared.keep.unsqueeze(0) * heads + paddle.arange(heads, dtype="int64").unsqueeze(1)
+                keep = shared.keep.unsqueeze(0) * key_heads + self._key_head_of_each().unsqueeze(1)
                 shared.kept += [rows(keys, keep), rows(values, keep)]
                 mixed = shared.mix(index, queries, scores, rows(values, attention.keys))
             slots = attention.slots if read is None else paddle.gather(attention.slots, read)
-            return linear(own.out_proj, rows(mixed, slots).reshape([-1, self.architecture.hidden]))
+            return linear(own.out_proj, rows(mixed, slots).reshape([-1, heads * size]))
 
         def feed_forward(x: Tensor) -> Tensor:
-            return linear(layer.linear2, self._activation(linear(layer.linear1, x)))
+            wide = self._activation(linear(layer.linear1, x))
+            return linear(layer.linear2, wide * linear(layer.gated, x) if self.architecture.llama else wide)
 
         return block(block(x, layer.norm1, attend, read), layer.norm2, feed_forward, None)
 
-    def _normalise(self, norm: nn.LayerNorm, x: Tensor) -> Tensor:
+    def _normalise(self, norm: nn.Layer, x: Tensor) -> Tensor:
+        if isinstance(norm, RmsNorm):
+            return norm(x)
         return F.layer_norm(x, self.architecture.hidden, norm.weight, norm.bias, self.architecture.epsilon)
 
     def _drop(self, x: Tensor) -> Tensor:
         return F.dropout(x, self.dropout) if self.training and self.dropout and not x.stop_gradient else x
+
+
+def _plato_parts(architecture: Architecture) -> tuple[nn.Layer, nn.LayerList, nn.Layer]:
+    """The embeddings, layers and norm of PaddleNLP's `UnifiedTransformer`, which also hold BERT and GPT-2."""
+    prepare_paddlenlp()
+    from paddlenlp.transformers import UnifiedTransformerConfig, UnifiedTransformerModel
+    from paddlenlp.transformers.model_utils import no_init_weights
+
+    config = UnifiedTransformerConfig(
+        vocab_size=architecture.vocabulary,
+        hidden_size=architecture.hidden,
+        num_hidden_layers=architecture.layers,
+        num_attention_heads=architecture.heads,
+        intermediate_size=architecture.intermediate,
+        max_position_embeddings=architecture.positions,
+        type_vocab_size=architecture.types,
+        role_type_size=architecture.roles,
+        normalize_before=architecture.dialect != "bert",
+    )
+    with paddle.LazyGuard(), no_init_weights():
+        transformer = UnifiedTransformerModel(config)
+    return transformer.embeddings, transformer.encoder.layers, transformer.encoder.norm
+
+
+def _llama_parts(architecture: Architecture) -> tuple[nn.Layer, nn.LayerList, nn.Layer]:
+    with paddle.LazyGuard():
+        layers = nn.LayerList([LlamaLayer(architecture) for _ in range(architecture.layers)])
+        return LlamaEmbeddings(architecture), layers, RmsNorm(architecture.hidden, architecture.epsilon)
 
 
 def tensors(pack: Pack) -> Pack:

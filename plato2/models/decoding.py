@@ -61,11 +61,17 @@ Step = Callable[[Sequence[Sequence[tuple[int, ...]]]], np.ndarray]
 
 
 def search(
-    step: Step, generators: Sequence[np.random.Generator], settings: Decoding, end: int, banned: Sequence[int]
+    step: Step,
+    generators: Sequence[np.random.Generator],
+    settings: Decoding,
+    end: int,
+    banned: Sequence[int],
+    is_blank: Callable[[Sequence[int]], bool] = lambda ids: not ids,
 ) -> list[list[Hypothesis]]:
     """Each prompt's hypotheses, best first. A prompt has its own generator, so its batch does not affect its samples.
 
     A hypothesis that has ended keeps its score and its claim to a beam, until those in all beams have ended.
+    `is_blank` tells whether ids spell nothing but spaces.
     """
     beams = [[Hypothesis()] for _ in generators]
     for _ in range(settings.max_tokens):
@@ -77,7 +83,14 @@ def search(
             candidates = [hypothesis for hypothesis in beam if hypothesis.ended]
             for parent in (hypothesis for hypothesis in beam if not hypothesis.ended):
                 scores = _log_probabilities(next(rows), parent.ids, settings, end, banned)
-                tokens = [_sample(scores, settings, generator)] if settings.samples else _best(scores, settings.beams)
+                tokens = _choose(scores, settings, generator)
+                # A reply may open with a token that is a bare space, as XLM-R's Chinese does, but the next must speak.
+                if settings.min_tokens and (is_blank(parent.ids) if parent.ids else settings.max_tokens == 1):
+                    while mute := [token for token in tokens if token == end or is_blank((*parent.ids, token))]:
+                        scores[mute] = -np.inf
+                        if scores.max() == -np.inf:
+                            break
+                        tokens = _choose(scores, settings, generator)
                 for token in tokens:
                     ids, total = (*parent.ids, token), parent.total + float(scores[token])
                     score = total / len(ids) if settings.score == "mean" else total
@@ -104,6 +117,10 @@ def _repeating(ids: tuple[int, ...], size: int) -> list[int]:
         return []
     opening = ids[len(ids) - size + 1 :]
     return [ids[last] for last in range(size - 1, len(ids)) if ids[last - size + 1 : last] == opening]
+
+
+def _choose(scores: np.ndarray, settings: Decoding, generator: np.random.Generator) -> list[int]:
+    return [_sample(scores, settings, generator)] if settings.samples else _best(scores, settings.beams)
 
 
 def _best(scores: np.ndarray, count: int) -> list[int]:

@@ -15,11 +15,13 @@ _SLOT = Tokens.of([0])  # holds the place of a vector that goes before a sequenc
 
 
 class GenerationModel(nn.Layer):
-    def __init__(self, architecture: Architecture, latents: int = 0, posterior: bool = False) -> None:
+    def __init__(self, architecture: Architecture, latents: int = 0, posterior: bool = False, memes: int = 0) -> None:
         super().__init__()
         self.backbone = Backbone(architecture)
         self.lm_head = LanguageModelHead(architecture)
         self.latent = LatentHead(architecture.hidden, latents, posterior) if latents else None
+        # At a reply's end token: a logit for whether a meme follows, then one for each meme.
+        self.meme_head = nn.Linear(architecture.hidden, 1 + memes) if memes else None
 
     def logits(self, states: Tensor, words: Tensor | None = None) -> Tensor:
         return self.lm_head(states, self.backbone.embeddings.word_embeddings.weight, words)

@@ -6,11 +6,18 @@ from plato2.text.architecture import Architecture
 
 
 class LanguageModelHead(nn.Layer):
-    """Scores words against their own embeddings. GPT-2 does so directly; the others transform first and add a bias."""
+    """Scores words against their own embeddings or, as larger Llamas do, against a table of its own.
+
+    The causal dialects do so directly; the others transform first and add a bias.
+    """
 
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
-        self._direct = architecture.dialect == "gpt2"
+        self._direct = architecture.causal
+        self.words = None
+        if architecture.llama and not architecture.llama.tied:
+            with paddle.LazyGuard():
+                self.words = self.create_parameter([architecture.vocabulary, architecture.hidden])
         if not self._direct:
             self._activation = ACTIVATIONS[architecture.activation]
             self.transform = nn.Linear(architecture.hidden, architecture.hidden)
@@ -19,6 +26,8 @@ class LanguageModelHead(nn.Layer):
 
     def forward(self, states: Tensor, embeddings: Tensor, words: Tensor | None = None) -> Tensor:
         """Logits [states, vocabulary], or [states, words] where only the ids in `words` compete."""
+        if self.words is not None:
+            embeddings = self.words
         if words is not None:
             embeddings = paddle.gather(embeddings, words)
         if self._direct:

@@ -26,14 +26,17 @@ class _Linear(PyLayer):
 
 
 def linear(layer: nn.Linear, x: Tensor) -> Tensor:
-    """`layer(x)`, for `x` of [rows, features]."""
-    if paddle.in_dynamic_mode() and x.place.is_cpu_place():
-        return _Linear.apply(x, layer.weight, layer.bias)
-    return layer(x)
+    """`layer(x)`, for `x` of [rows, features], with the layer's LoRA adapter while it has one."""
+    if layer.bias is not None and paddle.in_dynamic_mode() and x.place.is_cpu_place():
+        result = _Linear.apply(x, layer.weight, layer.bias)
+    else:
+        result = layer(x)
+    return result + layer.adapter(x) if hasattr(layer, "adapter") else result
 
 
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {
     "gelu": F.gelu,
     "gelu_tanh": partial(F.gelu, approximate=True),
     "relu": F.relu,
+    "silu": F.silu,
 }

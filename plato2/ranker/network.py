@@ -21,10 +21,11 @@ class RankingNetwork(nn.Layer):
         self.picture_projection = nn.Linear(picture_size, architecture.hidden) if picture_size else None
 
     def forward(self, pack: Pack, spans: Tensor, partners: Tensor, *further: Tensor) -> tuple[Tensor, ...]:
-        """For each span: its logit as a meme, its logit as a turn that wants one, and its state halfway up.
+        """For each span: its logit as a meme, its logit as a turn that wants one, its state halfway up and, last of
+        all, its direction: its final state, of length one.
 
         `further` starts with each token's picture, if the network reads pictures. The fields of `scorer.Carried` may
-        follow, and then come back too: the keys and values of the tokens to keep, and each span's direction.
+        follow, and then the keys and values of the tokens to keep come back too.
         """
         embedded = self.backbone.embed(pack)
         if self.picture_projection is not None:
@@ -32,9 +33,12 @@ class RankingNetwork(nn.Layer):
         shared = SharedKeys(further[0], keep=further[2]) if further else None
         halfway, final = self.backbone.halfway_and_final(pack, embedded=embedded, shared=shared)
         states = paddle.matmul(spans, final)
-        verdict = self.nsp_head(states)
         unit = F.normalize(states)
         cosine = (unit * paddle.gather(paddle.concat([unit, further[1]]) if further else unit, partners)).sum(axis=1)
-        fit = verdict[:, 1] - verdict[:, 0] + self._cosine_weight * cosine
-        outputs = fit, self.usage_head(states)[:, 0], paddle.matmul(spans, halfway)
-        return (*outputs, paddle.stack(shared.kept), unit) if shared else outputs
+        outputs = self.score(states, cosine), self.usage_head(states)[:, 0], paddle.matmul(spans, halfway)
+        return (*outputs, paddle.stack(shared.kept), unit) if shared else (*outputs, unit)
+
+    def score(self, states: Tensor, cosine: Tensor) -> Tensor:
+        """Logits [spans], from each span's final state [spans, hidden] and its cosine with the last turn's."""
+        verdict = self.nsp_head(states)
+        return verdict[:, 1] - verdict[:, 0] + self._cosine_weight * cosine

@@ -68,7 +68,7 @@ def lay_out(questions: Sequence[Question], layout: Layout, interaction: Interact
     responses, candidates = [], []
     # Every group is padded to the tallest, so among rows of memes a dialogue's queries go in rows too.
     height = _ROW if interaction != "full" and any(question.memes for question in questions) else None
-    for (tokens, response), memes in questions:
+    for (tokens, response, _), memes in questions:
         first = len(spans)
         if alone or not memes or interaction != "full":
             dialogue = packer.add(tokens)

@@ -22,6 +22,7 @@ from plato2.ranker.scorer import Scorer
 from plato2.ranker.usage import DepthScale, UsageScale, without_memes
 from plato2.storage.files import read_json, write_json
 from plato2.storage.model_folder import Arrays, find_model, read_settings, write_arrays
+from plato2.storage.own_code import BUILT_IN, OwnCode
 from plato2.text import load_tokenizer
 from plato2.text.architecture import Architecture
 from plato2.text.packing import Network
@@ -46,15 +47,16 @@ class RankerSettings(Strict):
     def _under_current_names(cls, weights: dict[str, float]) -> dict[str, float]:
         return {FORMER_NAMES.get(name, name): weight for name, weight in weights.items()}
 
-    def network(self) -> Any:
+    def network(self, code: OwnCode = BUILT_IN) -> Any:
         from plato2.ranker.network import RankingNetwork
 
-        return RankingNetwork(self.architecture, self.interaction, self.pictures.size if self.pictures else 0)
+        picture_size = self.pictures.size if self.pictures else 0
+        return code.network(RankingNetwork, self.architecture, self.interaction, picture_size)
 
-    def scorer(self, folder: Path, network: Network) -> Scorer:
+    def scorer(self, folder: Path, network: Network, code: OwnCode = BUILT_IN) -> Scorer:
         """For the model in `folder`."""
         pictures = MemePictures.load(folder, self.pictures) if self.pictures else None
-        layout = Layout(load_tokenizer(folder), self.architecture)
+        layout = Layout(load_tokenizer(folder), self.architecture, code)
         return Scorer(network, layout, self.lengths, self.interaction, pictures)
 
 
@@ -76,8 +78,8 @@ class MemeRanker:
         return self._features.memes
 
     @classmethod
-    def load(cls, path: str | Path) -> "MemeRanker":
-        """From a folder that `plato2 train` or `plato2 export` made."""
+    def load(cls, path: str | Path, recipe: str | Path | None = None) -> "MemeRanker":
+        """From a folder that `plato2 train` or `plato2 export` made. `recipe` is run, if the model needs its code."""
         folder = find_model(path)
         settings = read_settings(folder, KIND, RankerSettings)
         stored = parse(_StoredMemes, read_json(folder / _MEMES), folder / _MEMES)
@@ -86,7 +88,9 @@ class MemeRanker:
             maps = Arrays(folder / _AFFINITIES)
             affinities = Affinities(maps["from_states"], maps["from_traits"], stored.traits)
         features = Features(stored.catalogue.open(), Counter(stored.counts), stored.rarity, affinities, stored.new)
-        return cls(settings.scorer(folder, load_network(folder, settings.network)), features, settings)
+        code = OwnCode.open(folder, recipe)
+        network = load_network(folder, lambda: settings.network(code))
+        return cls(settings.scorer(folder, network, code), features, settings)
 
     def save(self, path: str | Path) -> None:
         scorer, features, affinities = self._scorer, self._features, self._features.affinities
@@ -97,7 +101,9 @@ class MemeRanker:
             traits=affinities.traits if affinities else {},
             new=sorted(features.new),
         )
-        with save_network(Path(path), KIND, self._settings, scorer.network, scorer.layout.tokenizer) as folder:
+        with save_network(
+            Path(path), KIND, self._settings, scorer.network, scorer.layout, self._settings.network
+        ) as folder:
             write_json(folder / _MEMES, stored.model_dump())
             if scorer.pictures:
                 scorer.pictures.save(folder)

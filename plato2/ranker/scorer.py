@@ -92,8 +92,8 @@ class Scorer:
         pairs = lay_out([question], self.layout, self.interaction)
         everything = self._nothing_carried(np.arange(len(pairs.pack.ids)))
         _, usage, states, *kept = self.network(*self.inputs(pairs, everything))
-        # A network that was exported in format 1 gives nothing back to carry.
-        carried = Carried(kept[0], kept[1][:1], np.zeros(1, np.int64)) if kept else None
+        # Only a `shared` network gives back keys and values, and not if it was exported in format 1.
+        carried = Carried(kept[0], kept[1][:1], np.zeros(1, np.int64)) if len(kept) == 2 else None
         return EncodedDialogue(question.dialogue, NetworkOutput(np.zeros(0), float(usage[0]), _joined(states)), carried)
 
     def read_memes(self, encoded: EncodedDialogue, memes: Sequence[Meme]) -> NetworkOutput:
@@ -137,7 +137,7 @@ class Scorer:
 
     def _nothing_carried(self, keep: np.ndarray) -> Carried:
         shape = self.layout.architecture
-        no_tokens = np.zeros((2 * shape.layers, shape.heads, 0, shape.hidden // shape.heads), np.float32)
+        no_tokens = np.zeros((2 * shape.layers, shape.heads, 0, shape.head_size), np.float32)
         return Carried(no_tokens, np.zeros((1, shape.hidden), np.float32), keep)
 
     def _parts(self, question: Question, budget: int) -> Iterator[Question]:

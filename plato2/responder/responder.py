@@ -5,22 +5,26 @@ from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 from threading import Lock
-from typing import TypeVar, overload
+from typing import NamedTuple, TypeVar, overload
 
 import numpy as np
 
-from plato2.checkpoints.converted import EVALUATOR, ResponderSettings, write_contents
+from plato2.checkpoints.changes import stored_weights
+from plato2.checkpoints.converted import EVALUATOR, ResponderSettings
+from plato2.checkpoints.saving import write_weights
 from plato2.config import parse
 from plato2.dialogue.reply_prompts import ReplyPrompt, ReplyPrompter
 from plato2.dialogue.turn import Turn, as_batch
 from plato2.errors import UserError
 from plato2.memes.catalogue import Catalogue, StoredCatalogue
+from plato2.memes.meme import Meme
 from plato2.models.decoding import Decoding, Hypothesis, search
 from plato2.models.generation import CachedSteps, GenerationModel
-from plato2.models.weights import load_weights, weights_of
+from plato2.models.weights import load_weights
 from plato2.responder.evaluator import Evaluator, shortlist, spell
 from plato2.storage.files import read_json, write_json
-from plato2.storage.model_folder import WEIGHTS, Arrays, find_model, new_model, read_settings
+from plato2.storage.model_folder import find_model, new_model, read_settings
+from plato2.storage.own_code import BUILT_IN, OwnCode
 from plato2.system.framework import paddle
 from plato2.system.progress import track
 from plato2.text import load_tokenizer
@@ -37,6 +41,16 @@ _SCORED = 1024  # tokens in a batch of known responses
 _LOGITS = 32 * 1024**2  # numbers held at a time
 
 
+class ReplyWithMeme(NamedTuple):
+    text: str
+    meme: Meme | None
+    meme_probability: float  # that any meme follows this text
+
+
+def generation_model(settings: ResponderSettings, code: OwnCode, posterior: bool = False) -> GenerationModel:
+    return code.network(GenerationModel, settings.architecture, settings.latents, posterior, settings.meme_head)
+
+
 class Responder:
     """Replies in words. One may be shared between threads."""
 
@@ -47,20 +61,26 @@ class Responder:
         settings: ResponderSettings,
         evaluator: Evaluator | None = None,
         memes: Catalogue | None = None,
+        code: OwnCode = BUILT_IN,
     ) -> None:
-        """`memes` tell what the ids in a task file stand for, to a model that reads memes in its context."""
-        self.memes = memes
+        """`memes` tell what the ids in a task file stand for, to a model that reads or picks memes."""
+        self.memes, self._code = memes, code
         self.model, self.tokenizer, self.settings, self._evaluator = model, tokenizer, settings, evaluator
-        self.prompter = ReplyPrompter(tokenizer, settings.architecture, settings.prompting)
+        self.prompter = ReplyPrompter(tokenizer, settings.architecture, settings.prompting, code)
         self._lock = Lock()
 
     @classmethod
-    def load(cls, path: str | Path, evaluator: str | Path | None = None) -> "Responder":
-        """An evaluation model picks among the candidate replies, if one is named or the folder has `evaluator/`."""
+    def load(
+        cls, path: str | Path, evaluator: str | Path | None = None, recipe: str | Path | None = None
+    ) -> "Responder":
+        """An evaluation model picks among the candidate replies, if one is named or the folder has `evaluator/`.
+
+        `recipe` is run, if the model needs its code.
+        """
         folder = find_model(path)
         settings = read_settings(folder, KIND, ResponderSettings)
-        tokenizer, weights = load_tokenizer(folder), Arrays(folder / WEIGHTS)
-        model = GenerationModel(settings.architecture, settings.latents, posterior="latent.bias" in weights)
+        tokenizer, weights, code = load_tokenizer(folder), stored_weights(folder), OwnCode.open(folder, recipe)
+        model = generation_model(settings, code, posterior="latent.bias" in weights)
         load_weights(model, weights, folder)
         model.eval()
         if evaluator is None and (folder / EVALUATOR).exists():
@@ -68,12 +88,15 @@ class Responder:
         memes = None
         if (listing := folder / _MEMES).exists():
             memes = parse(StoredCatalogue, read_json(listing), listing).open()
-        return cls(model, tokenizer, settings, None if evaluator is None else Evaluator(evaluator), memes)
+        return cls(model, tokenizer, settings, None if evaluator is None else Evaluator(evaluator), memes, code)
 
     def save(self, path: str | Path) -> None:
         """With its evaluation model, if it has one."""
         with new_model(Path(path).expanduser(), KIND, self.settings) as folder:
-            write_contents(folder, self.tokenizer, weights_of(self.model))
+            posterior = hasattr(self.model.latent, "recognition")
+            write_weights(folder, self.model, generation_model(self.settings, self._code, posterior))
+            self.tokenizer.save(folder)
+            self._code.save(folder)
             if self.memes is not None:
                 write_json(folder / _MEMES, StoredCatalogue.of(self.memes).model_dump(mode="json"))
             if self._evaluator is not None:
@@ -89,6 +112,29 @@ class Responder:
         batch, single = as_batch(turns)
         replies = list(map(self._choose, batch, self.candidates(batch, **decode)))
         return replies[0] if single else replies
+
+    def reply_with_meme(self, turns: Sequence[Turn], threshold: float = 0.5, **decode: object) -> ReplyWithMeme:
+        """The next turn's text and, if one is at least `threshold` likely to follow that, the likeliest meme."""
+        if not (self.settings.meme_head and self.memes):
+            raise UserError("this model writes words alone; train one with meme_head=true, as cpu/task1_memes does")
+        text = self.reply(turns, **decode)
+        [logits] = self.meme_logits([turns], [text])
+        probability = float(np.exp(-np.logaddexp(0, -logits[0])))
+        meme = list(self.memes)[int(np.argmax(logits[1:]))]
+        return ReplyWithMeme(text, meme if probability >= threshold else None, probability)
+
+    def meme_logits(self, batch: Sequence[Sequence[Turn]], responses: Sequence[str]) -> list[np.ndarray]:
+        """After each response: the logit that a meme follows, then one for each of `memes`."""
+        prompter, head = self.prompter, self.model.meme_head
+        assert head is not None
+        pairs = zip(batch, responses, strict=True)
+        prompts = [prompter.ended(prompter.prompt(turns), prompter.ids(response)) for turns, response in pairs]
+
+        def read(some: Sequence[ReplyPrompt]) -> list[np.ndarray]:
+            return list(head(self.model.read(some, [1] * len(some))[0]).numpy())
+
+        with self._lock, paddle.no_grad():
+            return _in_batches(read, prompts, [len(prompt.tokens) for prompt in prompts], _SCORED, "Picking memes")
 
     def candidates(self, batch: Sequence[Sequence[Turn]], /, **decode: object) -> list[list[Hypothesis]]:
         """For each conversation, best first: what each beam holds or, with latents, each latent's best."""
@@ -139,7 +185,10 @@ class Responder:
         generators = [np.random.default_rng(None if settings.seed is None else seed) for seed in seeds]
         with self._lock, paddle.no_grad():
             steps = CachedSteps(self.model, prompts)
-            return search(steps, generators, settings, self.prompter.end, self.prompter.banned)
+            return search(steps, generators, settings, self.prompter.end, self.prompter.banned, self._is_blank)
+
+    def _is_blank(self, ids: Sequence[int]) -> bool:
+        return not spell(self.tokenizer, ids)
 
     def _choose(self, turns: Sequence[Turn], candidates: Sequence[Hypothesis]) -> str:
         texts = {hypothesis: spell(self.tokenizer, hypothesis.words) for hypothesis in candidates}

@@ -16,11 +16,15 @@ from plato2.config import S, parse
 from plato2.errors import UserError
 from plato2.storage.files import SCRATCH, atomic, read_json, write_json
 from plato2.storage.lazy_arrays import LazyArrays
+from plato2.storage.model_card import write_card
 
-FORMAT = 2
+FORMAT = 3
+# Format 3 changed only these kinds. The others are still written as 2, which releases that share a cache can all read.
+_KINDS_OF_FORMAT_3 = ("backbone", "emotion", "evaluator", "ranker", "responder")
 MANIFEST = "model.json"
 WEIGHTS = "weights.safetensors"
 ONNX = "network.onnx"  # in place of the weights, in an exported folder
+BASE = "base.json"  # beside weights that are only the changes to another model's
 _WRITING = ".writing"  # locked, in a folder that is being filled
 
 
@@ -72,13 +76,18 @@ def new_model(path: str | Path, kind: str, settings: BaseModel) -> Iterator[Path
     """A folder to fill, which appears at `path` whole or not at all. It never replaces another."""
     path = Path(path).expanduser()
     refuse_occupied(path)
-    manifest = {"format": FORMAT, "kind": kind, "settings": settings.model_dump(mode="json")}
+    manifest = {
+        "format": FORMAT if kind in _KINDS_OF_FORMAT_3 else 2,
+        "kind": kind,
+        "settings": settings.model_dump(mode="json"),
+    }
     with atomic(path) as folder:
         _remove_abandoned(folder.parent)
         folder.mkdir()
         with FileLock(folder / _WRITING):
             yield folder
             write_json(folder / MANIFEST, manifest)
+            write_card(folder)
         (folder / _WRITING).unlink(missing_ok=True)
         refuse_occupied(path)  # by another writer, meanwhile
 

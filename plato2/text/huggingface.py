@@ -1,5 +1,6 @@
-"""A `tokenizer.json`, as BERT and GPT-2 models carry it."""
+"""A `tokenizer.json`, as Hugging Face's models carry it."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
@@ -35,19 +36,50 @@ class HuggingFaceTokenizer(Tokenizer):
         self._tokenizer.no_truncation()
         self._tokenizer.encode_special_tokens = True
         # The vocabulary is asked, not config.json: the multilingual MiniLM's calls id 0 padding, and it is <s>.
-        bos, eos = self._first("[CLS]", "<s>", "<|endoftext|>"), self._first("[SEP]", "</s>", "<|endoftext|>")
+        bos = self._first("<|begin_of_text|>", "[CLS]", "<s>", "<|endoftext|>")
+        eos = self._first("<|end_of_text|>", "[SEP]", "</s>", "<|endoftext|>")
         if bos is None or eos is None:
-            raise UserError(f"{folder / FILE}: has no start and end tokens of BERT's or GPT-2's kind")
+            raise UserError(f"{folder / FILE}: has no start and end tokens of BERT's, GPT-2's or Llama's kind")
         self.special = SpecialIds(
             bos=bos, eos=eos, unknown=self._first("[UNK]", "<unk>"), mask=self._first("[MASK]", "<mask>")
         )
 
     @cached_property
     def controls(self) -> frozenset[int]:
-        return control_ids(self._tokenizer.get_vocab(), self.special)
+        marks = set(self._marks.values()) - set(dict(self.special).values())
+        return control_ids(self._tokenizer.get_vocab(), self.special) | marks
+
+    @cached_property
+    def _marks(self) -> dict[str, int]:
+        """The tokens that lay out a conversation. Qwen3 does not call them all special: `<think>` is one."""
+        added = self._tokenizer.get_added_tokens_decoder().items()
+        return {one.content: id for id, one in added if one.special or re.fullmatch("<.+>", one.content)}
+
+    @cached_property
+    def _spelt_mark(self) -> re.Pattern[str]:
+        return re.compile("|".join(map(re.escape, self._marks)) or "(?!)")
+
+    @cached_property
+    def _with_marks(self) -> tokenizers.Tokenizer:
+        tokenizer = tokenizers.Tokenizer.from_str(self._source)
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        return tokenizer
+
+    def encode_marked(self, text: str) -> list[int]:
+        """The ids of a chat template's output, in which special tokens are spelt out."""
+        return self._with_marks.encode(text, add_special_tokens=False).ids
+
+    def without_marks(self, text: str) -> str:
+        """A person's text for a chat template. A space goes into whatever spells a special token."""
+        return self._spelt_mark.sub(lambda mark: f"{mark[0][0]} {mark[0][1:]}", _plain(text))
 
     def _first(self, *tokens: str) -> int | None:
-        return next((id for id in map(self._tokenizer.token_to_id, tokens) if id is not None), None)
+        """Special ones first: Qwen's vocabulary has learnt "<s>" from the web, as an ordinary word."""
+        marked = [token for token in tokens if token in self._marks]
+        if not marked and any(token.startswith("<|") for token in self._marks):
+            return None
+        return next((id for id in map(self._tokenizer.token_to_id, marked or tokens) if id is not None), None)
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         # A Unigram vocabulary lists its special tokens as ordinary pieces, so text can still spell them.

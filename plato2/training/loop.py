@@ -13,6 +13,8 @@ import numpy as np
 
 from plato2.errors import UserError
 from plato2.models.backbone import Backbone
+from plato2.models.heads import LanguageModelHead
+from plato2.models.lora import merge_adapters
 from plato2.storage.files import write_json
 from plato2.system.framework import Tensor, nn, paddle
 from plato2.system.progress import track
@@ -54,7 +56,7 @@ class Objective(ABC, Generic[Example]):
 
 def fit(network: nn.Layer, objective: Objective, settings: Training, out: Path, seed: int) -> Progress:
     """Train, going on from a checkpoint in `out` if there is one, and leave `network` with its best weights."""
-    _prepare_backbones(network, settings)
+    _prepare_backbones(network, settings, seed)
     per_epoch = math.ceil(len(objective.examples(np.random.default_rng(seed))) / settings.batch_size)
     if not per_epoch:
         raise UserError("the training split gives no examples for this task")
@@ -64,6 +66,8 @@ def fit(network: nn.Layer, objective: Objective, settings: Training, out: Path, 
         round(n * per_epoch / settings.checks_per_epoch) for n in range(settings.epochs * settings.checks_per_epoch)
     }
 
+    if all(parameter.stop_gradient for parameter in network.parameters()):
+        raise UserError("every weight is frozen, so nothing can learn; lower train.freeze_layers")
     optimizer = Optimizer(network, settings)
     checkpoints = Checkpoints(out / "checkpoints", optimizer)
     state = checkpoints.resume()
@@ -115,6 +119,9 @@ def fit(network: nn.Layer, objective: Objective, settings: Training, out: Path, 
     if workers.leads():
         write_json(out / "curves.json", state.model_dump())
     network.clear_gradients(set_to_zero=False)
+    for layer in network.sublayers(include_self=True):
+        if isinstance(layer, Backbone):
+            layer.low_rank = merge_adapters(layer)
     network.eval()
     return state
 
@@ -129,12 +136,17 @@ def _refuse_endless_skipping(state: Progress, steps: int) -> None:
         )
 
 
-def _prepare_backbones(network: nn.Layer, settings: Training) -> None:
+def _prepare_backbones(network: nn.Layer, settings: Training, seed: int) -> None:
+    generator = np.random.default_rng(seed)
     for layer in network.sublayers(include_self=True):
         if isinstance(layer, Backbone):
             settings.check_layers(len(layer.layers))
             layer.dropout, layer.recompute = settings.dropout, settings.recompute
             layer.freeze(settings.freeze_words, settings.freeze_layers)
+            if settings.lora:
+                layer.adapt(settings.lora, settings.lora_alpha, settings.freeze_layers, generator)
+        elif isinstance(layer, LanguageModelHead) and layer.words is not None:
+            layer.words.stop_gradient = bool(settings.freeze_words or settings.freeze_layers or settings.lora)
 
 
 def _batches(objective: Objective, settings: Training, seed: int, first_epoch: int, skipped: int) -> Iterator[list]:

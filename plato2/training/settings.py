@@ -26,6 +26,8 @@ class Training(Strict):
     dropout: float = Field(default=0.0, ge=0, lt=1)
     freeze_words: bool = False
     freeze_layers: NonNegativeInt = 0
+    lora: int = Field(default=0, ge=0, le=1024)  # the adapters' rank; with 0, the backbone's own weights learn
+    lora_alpha: PositiveFloat = 32  # an adapter's output is scaled by this over the rank
 
     checks_per_epoch: PositiveInt = 1
     checkpoint_seconds: NonNegativeFloat = 300

@@ -27,7 +27,7 @@ def test_more_positions_leave_the_old_ones_alone(tiny_unified):
     [
         ("24L.tar", "", "24L.tar", "unpacking"),
         ("notes.txt", "", ".", "neither Knover's variable files nor a config.json"),
-        ("config.json", '{"model_type": "llama"}', ".", '"llama"'),
+        ("config.json", '{"model_type": "mamba"}', ".", '"mamba"'),
         ("config.json", "[]", ".", "model type"),
         ("config.json", '{"model_type": "gpt2"}', ".", "tokenizer.json is missing"),
         ("model.json", "{}", ".", "a plato2 model already"),

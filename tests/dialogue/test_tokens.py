@@ -44,14 +44,14 @@ def dialogue(conversation):
 
 
 def test_the_oldest_turns_go_first():
-    tokens, response = dialogue([Turn("A", "old"), Turn("B", "new", Meme("1", "lol")), Turn("A", "last")])
+    tokens, response, _ = dialogue([Turn("A", "old"), Turn("B", "new", Meme("1", "lol")), Turn("A", "last")])
     assert bytes(tokens.ids) == b"<newlol><last>"
     assert (response, tokens.types, tokens.positions) == (8, [0] * 8 + [1] * 6, list(range(14)))
 
 
 @given(conversations)
 def test_a_dialogue_fits_and_keeps_its_response(conversation):
-    tokens, response = dialogue(conversation)
+    tokens, response, _ = dialogue(conversation)
     assert len(tokens) <= 16
     assert bytes(tokens.ids[response:]).decode() == f"<{conversation[-1].text[:13]}>"
 
@@ -96,7 +96,7 @@ def test_the_true_emotion_cannot_change_the_input(conversation):
     first, *others = (
         prompter.prompt([*conversation[:-1], replace(conversation[-1], emotion=name)]) for name in [None, *EMOTIONS]
     )
-    assert all(first.dialogue == other.dialogue and np.array_equal(first.flow, other.flow) for other in others)
+    assert all(first.dialogue[:2] == other.dialogue[:2] and np.array_equal(first.flow, other.flow) for other in others)
 
 
 def test_text_that_is_mostly_unknown_is_refused():

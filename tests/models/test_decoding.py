@@ -72,3 +72,14 @@ def test_a_reply_cannot_end_before_min_tokens():
 def test_asking_for_one_method_sets_the_other_aside():
     assert Decoding(beams=5).changed({"top_k": "10"}) == Decoding(top_k=10)
     assert Decoding(top_p=0.9).changed({"beams": "1"}) == Decoding()
+
+
+@pytest.mark.parametrize("method", [{}, {"beams": 3}, {"top_k": 2, "seed": 0}, {"max_tokens": 1}])
+def test_a_bare_space_is_no_reply(method):
+    end, space = 0, 1
+
+    def step(responses):
+        return np.array([[9, 8, 1, 0]] * len(responses[0]), np.float32)
+
+    [beam] = search(step, [np.random.default_rng(0)], Decoding(**method), end, [], lambda ids: set(ids) <= {space})
+    assert all(set(hypothesis.words) - {space} for hypothesis in beam)

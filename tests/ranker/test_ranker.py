@@ -115,7 +115,7 @@ def test_a_wrong_call_says_why(ranker, arguments, message):
 def test_the_folder_is_movable_and_holds_no_path_or_pickle(ranker, ranker_run, tmp_path):
     moved = shutil.copytree(ranker_run / "model", tmp_path / "模型 copy")
     assert MemeRanker.load(moved).rank(CHAT) == ranker.rank(CHAT)
-    assert {file.suffix for file in moved.iterdir()} == {".json", ".safetensors"}
+    assert {file.suffix for file in moved.iterdir()} == {".json", ".md", ".safetensors"}
     assert not any(str(FOLDER).encode() in file.read_bytes() for file in moved.iterdir())
 
 

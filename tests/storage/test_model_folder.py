@@ -28,7 +28,7 @@ def test_a_killed_writer_leaves_no_model_and_the_next_one_clears_up(tmp_path):
     assert [path.name[0] for path in tmp_path.iterdir()] == ["."]
     with new_model(tmp_path / "model", "any", Strict()):
         pass
-    assert names(tmp_path) == ["model", "model/model.json"]
+    assert names(tmp_path) == ["model", "model/README.md", "model/model.json"]
 
 
 def test_of_two_writers_the_first_to_finish_stands(tmp_path):
@@ -36,7 +36,7 @@ def test_of_two_writers_the_first_to_finish_stands(tmp_path):
         with new_model(tmp_path / "model", "quick", Strict()):
             pass
         assert slow.exists()
-    assert names(tmp_path) == ["model", "model/model.json"]
+    assert names(tmp_path) == ["model", "model/README.md", "model/model.json"]
     assert json.loads((tmp_path / "model/model.json").read_text())["kind"] == "quick"
 
 

@@ -6,6 +6,7 @@ from pytest import approx
 
 from plato2 import Responder, Turn
 from plato2.sample import FOLDER
+from plato2.system.framework import F
 from plato2.tasks.task1 import SampledWords
 
 TALK = ["Are you hungry?", "Yes, very.", "Then let us eat."]
@@ -31,7 +32,7 @@ def train(cli, *arguments):
     return json.loads(outcome.out), outcome.err
 
 
-@pytest.mark.parametrize("backbone", ["tiny_unified", "tiny_gpt2", "tiny_bert"])
+@pytest.mark.parametrize("backbone", ["tiny_unified", "tiny_gpt2", "tiny_bert", "tiny_qwen"])
 def test_a_dialogue_is_learned_by_heart(cli, tmp_path, request, backbone):
     data, out = write_data(tmp_path / "data", TALK), tmp_path / "out"
     learning = ["train.epochs=40", "train.max_steps=40", "train.learning_rate=0.02", "train.freeze_layers=0"]
@@ -97,7 +98,38 @@ def test_sampled_words_estimate_the_full_loss(tiny_unified):
     responder = Responder.load(tiny_unified)
     prompter, size = responder.prompter, responder.settings.architecture.vocabulary
     examples = [prompter.example(prompter.prompt([Turn("A", "hi")]), prompter.ids(text)) for text in TALK]
-    full, sampled = (SampledWords(np.ones(size), count).loss(responder.model, examples).item() for count in (None, 600))
+    asked = responder.model, responder.model(examples), np.concatenate([example.targets for example in examples])
+    full, sampled = (
+        F.cross_entropy(*SampledWords(np.ones(size), count).logits(*asked), reduction="sum").item()
+        for count in (None, 600)
+    )
     assert full == approx(-np.concatenate(responder.model.log_probabilities(examples)).sum(), rel=1e-5)
     assert sampled == approx(full, rel=0.02)
     assert sampled != full
+
+
+def test_perplexity_per_byte_is_that_per_token_where_tokens_are_bytes(cli, tiny_llama, tmp_path):
+    data = write_data(tmp_path / "data", ["Hungry?", "A café, then."])
+    metrics, _ = train(cli, "cpu/task1", data, tmp_path / "out", f"backbone={tiny_llama}", "train.epochs=0", *QUICK)
+    assert metrics["e_val_task1"]["perplexity per byte"] == approx(metrics["e_val_task1"]["perplexity"])
+
+
+def test_a_model_learns_to_reply_and_then_name_a_meme_or_none(cli, tiny_gpt2, tmp_path):
+    data = tmp_path / "data"
+    data.mkdir()
+    replies = {"I won": ("Yay", "001"), "I lost": ("Oh", "002"), "When?": ("Now", None)}
+    talks = [turns([said, reply]) for said, (reply, _) in replies.items()]
+    for talk, (_, meme) in zip(talks, replies.values(), strict=True):
+        talk[1] |= {"img_id": meme} if meme else {}
+    for split, copies in {"train": 4, "val": 1}.items():
+        (data / f"e_{split}.json").write_text(json.dumps({f"d{n}": talk for n, talk in enumerate(talks * copies)}))
+    (data / "img2id.json").write_text(json.dumps({"party.png": "001", "tears.png": "002", "cat.png": "003"}))
+    learning = ["train.epochs=60", "train.max_steps=60", "train.learning_rate=0.01", "train.head_learning_rate=0.01"]
+    settings = [f"backbone={tiny_gpt2}", "train.freeze_layers=0", *learning, *QUICK]
+    metrics, _ = train(cli, "cpu/task1_memes", data, tmp_path / "out", *settings)
+    assert (metrics["memes"]["R3@1"], metrics["memes"]["usage AUC"]) == (100, 100)
+    assert metrics["memes"]["popularity"]["R3@1"] < 100
+    responder = Responder.load(tmp_path / "out")
+    for said, expected in replies.items():
+        text, meme, _ = responder.reply_with_meme([Turn("A", said)])
+        assert (text, meme and meme.id) == expected

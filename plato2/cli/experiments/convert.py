@@ -16,7 +16,7 @@ def convert(
         bool | None, typer.Option("--lower-case/--keep-case", help="By default, only PLATO-2 32L lower-cases.")
     ] = None,
 ) -> None:
-    """Turn another project's checkpoint into a model folder."""
+    """Turn another project's checkpoint into a model folder, or copy one of ours together with its base."""
     from plato2 import checkpoints
 
     kind = checkpoints.convert(source, out, checkpoints.Companions(config, vocab, spm, lower_case))

@@ -13,9 +13,10 @@ def export(
     int8: Annotated[
         bool, typer.Option("--int8", help="Quantise the matrices: quicker, and slightly less exact.")
     ] = False,
+    recipe: Annotated[Path | None, typer.Option(help="The recipe file to run, if the model needs its code.")] = None,
 ) -> None:
     """Make a model folder that runs on ONNX Runtime, without Paddle."""
     from plato2.export import export
 
-    export(model, out, int8)
+    export(model, out, int8, recipe)
     log.info("Exported to %s, and checked against the original", out)

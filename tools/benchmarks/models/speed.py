@@ -59,15 +59,15 @@ EARLIER_ROWS = {
 
 def untrained(interaction: Interaction) -> tuple[Any, Scorer, RankerSettings]:
     from plato2.backends.paddle_network import PaddleNetwork
-    from plato2.training.start import start_from
+    from plato2.storage.own_code import BUILT_IN
+    from plato2.training.start import start_network
 
     checkpoint = open_checkpoint(DEFAULT)
     weights = {"network": 1.0}
     settings = RankerSettings(
         architecture=checkpoint.architecture, lengths=LENGTHS, interaction=interaction, weights=weights
     )
-    network = settings.network()
-    start_from(checkpoint, network, 0, inherited={})
+    network = start_network(checkpoint, settings.network, BUILT_IN, 0, inherited={})
     layout = Layout(checkpoint.tokenizer, checkpoint.architecture)
     return network, Scorer(PaddleNetwork(network), layout, LENGTHS, interaction), settings
 
