@@ -111,6 +111,11 @@ class Chats:
         with self._lock:
             self._lately.pop(id, None)
 
+    @property
+    def keep_days(self) -> int:
+        """For which the messages that came with ratings are stored; 0 is for good."""
+        return self._tables.keep_days
+
     def expire(self) -> None:
         """Delete the stored messages that are past their time, unless the library cannot be written just now."""
         try:

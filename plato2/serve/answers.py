@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel, Field
 
-from plato2.library import Entry, Hit
-from plato2.library.indexing.adding import Outcome
+from plato2.chat.options import Settings
+from plato2.library import Entry, Hit, Outcome
 
 
 class ServedMeme(BaseModel):
@@ -15,6 +15,8 @@ class ServedMeme(BaseModel):
     text: str
     description: str
     tags: list[str]
+    acts: list[str] = Field(description="What sending it does, the likeliest first.")
+    content_rating: str = Field(description="`clean`, `rude` or `lewd`.")
     collection: str
     label: str
     labelled: bool = Field(description="Whether a person gave the label.")
@@ -27,6 +29,8 @@ class ServedMeme(BaseModel):
     height: int
     animated: bool
     removed: bool
+    approved: bool
+    chat: str = Field(description="The chat that collected it, until it is approved.")
 
 
 def fields_of(entry: Entry, prefix: str) -> dict[str, object]:
@@ -68,10 +72,16 @@ class Groups(BaseModel):
 
 class Corrected(ServedMeme):
     warning: str | None = Field(description="About a label that may be misspelt.")
+    undo: str | None = Field(description="For `/v1/undo`, if anything changed.")
 
 
 class Changed(Ids):
-    warning: str | None
+    warning: str | None = None
+    undo: str | None
+
+
+class Undone(Ids):
+    skipped: list[str] = Field(description="Those that someone has changed since, and that stay as they are.")
 
 
 class Kept(ServedMeme):
@@ -95,12 +105,37 @@ class Suggestion(BaseModel):
     send: bool = Field(description="Whether to send the first result.")
     reason: str | None = Field(description="Why not.")
     serious: bool = Field(description="Whether the conversation seems to be about grief, danger or distress.")
+    teachable: bool = Field(description="Whether a rating could change what is sent on this turn.")
     emotion: str | None
     results: list[Result]
 
 
 class Answer(Suggestion):
     reply: str
+
+
+class ChatSummary(BaseModel):
+    id: str
+    settings: Settings
+    counts: dict[str, int] = Field(description="Stored conversations, ratings of each kind, and unapproved stickers.")
+    active: str | None
+
+
+class ChatListing(BaseModel):
+    results: list[ChatSummary]
+    total: int
+
+
+class Picked(BaseModel):
+    time: str
+    messages: list[dict[str, str]]
+    intent: str | None
+    meme: ServedMeme
+    rating: int
+
+
+class Picks(BaseModel):
+    results: list[Picked]
 
 
 class Recognized(BaseModel):
@@ -113,3 +148,6 @@ class Overview(BaseModel):
     facets: dict[str, dict[str, int]]
     models: list[str]
     send_rate: float
+    acts: list[str]
+    content_ratings: list[str]
+    keep_days: int = Field(description="For which rated messages are stored; 0 is for good.")

@@ -7,10 +7,12 @@ from typing import Any
 
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 
 from plato2.images.decoding import BrokenImage
-from plato2.library.entry import ChangedMeanwhile, FieldTooLong, UnknownEntry
+from plato2.library.entry import FieldTooLong, UnknownEntry
+from plato2.library.store.feedback_queries import TooManyChats
 
 log = logging.getLogger(__name__)
 
@@ -18,7 +20,7 @@ log = logging.getLogger(__name__)
 _TYPE_NAME = re.compile(r"(constrained-)?(str|int|float|bool)|(list|dict|literal|function-\w+)\[.*")
 
 
-def refusal(status: int, detail: str, headers: dict[str, str] | None = None) -> JSONResponse:
+def refusal(status: int, detail: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
     return JSONResponse({"detail": detail.encode(errors="replace").decode()}, status, headers)
 
 
@@ -32,6 +34,8 @@ async def invalid_request(request: Request, error: Exception) -> JSONResponse:
     named = ".".join(_place(fault))[:100]
     if fault["type"] == "json_invalid":
         return refusal(422, f"the body is not valid JSON: {fault['ctx']['error']}, at character {named}")
+    if fault["type"] == "value_error" and not named:  # of the request as a whole; it names its field itself
+        return refusal(422, _reason(fault))
     if not named:
         return refusal(422, "the body must be a JSON object, sent as `Content-Type: application/json`")
     return refusal(422, f"{named}: {_reason(fault)}")
@@ -54,10 +58,17 @@ def _reason(fault: Mapping[str, Any]) -> str:
 
 async def failed_request(request: Request, error: Exception) -> JSONResponse:
     """The rest of a request has been checked by now, so any other fault is the machine's: a full disk, lost weights."""
+    if isinstance(error, HTTPException):
+        if not isinstance(error.__cause__, OSError):
+            return refusal(error.status_code, error.detail, error.headers)
+        error = error.__cause__  # FastAPI blames the client when it cannot put a large upload on the disk
     if isinstance(error, BrokenImage):
         return refusal(422, f"file: {error.reason}")
-    for kind, status in ((UnknownEntry, 404), (ChangedMeanwhile, 409), (FieldTooLong, 422)):
-        if isinstance(error, kind):
-            return refusal(status, str(error))
+    if isinstance(error, UnknownEntry):
+        return refusal(404, "the library has no such meme; it may have been removed")
+    if isinstance(error, FieldTooLong | TooManyChats):
+        return refusal(422, str(error))
     log.error("%s", error)
-    return refusal(503, str(error))
+    if isinstance(error, OSError) and error.strerror:
+        return refusal(503, f"the server could not read or write a file: {error.strerror}")
+    return refusal(503, str(error).replace(str(request.app.state.library_path), "the library"))

@@ -2,23 +2,29 @@
 
 import base64
 import hmac
+import re
 from collections.abc import Collection
 from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
+from typing import Annotated
 from urllib.parse import urlsplit
 
-from fastapi import HTTPException
+from fastapi import Depends, HTTPException, Request
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import HTMLResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from plato2.serve.failures import refusal
-from plato2.serve.media_routes import ZIP_PATH
+from plato2.serve.parameters import ZIP_PATH
 
 MAX_JSON_MIB = 4
 MAX_UPLOAD_MIB = 20
 
+# All that the bot's token may call. The routes themselves keep it from some of their fields.
+_BOT_ROUTES = re.compile(
+    r"POST /v1/(suggest|chat|feedback|memes)|(GET|HEAD) /media/[^/]+|(GET|PATCH|DELETE) /v1/chats/[^/]+"
+)
 _POLICY = "default-src 'self'; img-src 'self' blob:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 
 
@@ -28,11 +34,25 @@ def is_loopback(host: str) -> bool:
     return host == "localhost"
 
 
+async def _is_bot(request: Request) -> bool:
+    return request.scope["bot"]
+
+
+IsBot = Annotated[bool, Depends(_is_bot)]
+
+
+def not_for_bots(what: str) -> HTTPException:
+    return HTTPException(403, f"the bot's token may not {what}; that needs the owner's")
+
+
 class Guard:
     """`hosts` are the names, other than loopback's, by which clients may call the server."""
 
-    def __init__(self, app: ASGIApp, token: str | None, hosts: Collection[str], sign_in_page: Path) -> None:
-        self._app, self._token, self._sign_in_page = app, token, sign_in_page.read_bytes()
+    def __init__(
+        self, app: ASGIApp, token: str | None, bot_token: str | None, hosts: Collection[str], sign_in_page: Path
+    ) -> None:
+        self._app, self._token, self._bot_token = app, token, bot_token
+        self._sign_in_page = sign_in_page.read_bytes()
         self._hosts = {_host_name(host) for host in hosts} - {""}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -60,12 +80,16 @@ class Guard:
                     added["Content-Security-Policy"] = _POLICY
             await send(message)
 
-        answer = self._app
+        answer, scope["bot"] = self._app, _presents(headers, self._bot_token)
         if not self._known(_host_name(headers.get("host", ""))):
             answer = refusal(400, "the Host header names another server; to allow a name, give --allow-host")
         elif scope["method"] not in ("GET", "HEAD") and scope["path"] != ZIP_PATH and _cross_site(headers):
             answer = refusal(403, "a page of another site may not write here")
-        elif scope["path"] != "/health" and not self._authorized(headers):
+        elif scope["path"] == "/health":
+            pass
+        elif scope["bot"] and not _BOT_ROUTES.fullmatch(f"{scope['method']} {scope['path']}"):
+            answer = refusal(403, not_for_bots("use this route").detail)
+        elif self._token and not (scope["bot"] or _presents(headers, self._token)):
             challenge = {"WWW-Authenticate": 'Basic realm="plato2: any name, and the token as password"'}
             answer = refusal(401, "needs the server's token, as in `Authorization: Bearer TOKEN`", challenge)
             if "text/html" in headers.get("accept", ""):
@@ -81,16 +105,17 @@ class Guard:
                 return True
         return is_loopback(host) or host in self._hosts
 
-    def _authorized(self, headers: Headers) -> bool:
-        """Programs send a bearer token. Browsers ask for a password, and then send it for images too."""
-        if not self._token:
-            return True
-        scheme, _, value = headers.get("authorization", "").partition(" ")
-        given = value.strip().encode("latin-1")
-        if scheme.lower() == "basic":
-            with suppress(ValueError):
-                given = base64.b64decode(given).partition(b":")[2]
-        return hmac.compare_digest(given, self._token.encode())
+
+def _presents(headers: Headers, token: str | None) -> bool:
+    """Programs send a bearer token. Browsers ask for a password, and then send it for images too."""
+    if not token:
+        return False
+    scheme, _, value = headers.get("authorization", "").partition(" ")
+    given = value.strip().encode("latin-1")
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            given = base64.b64decode(given).partition(b":")[2]
+    return hmac.compare_digest(given, token.encode())
 
 
 def _host_name(host: str) -> str:

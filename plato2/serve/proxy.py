@@ -2,7 +2,7 @@
 
 import re
 from typing import Annotated
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from fastapi import Depends, Request
 from starlette.datastructures import Headers, MutableHeaders
@@ -12,7 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from plato2.errors import UserError
 
 _PREFIX = r"(?:/[\w~%-][\w.~%-]*)"  # one step of it: never empty, so that no address can come to name another host
-_OWN_PATH = r"/(?:v1|media|page)/.*|/(?:health|docs|openapi\.json)/?"
+_OWN_PATH = r"/(?:v1|media|page)/.*|/(?:health|metrics|docs|openapi\.json)/?"
 
 
 def checked_root_path(written: str) -> str:
@@ -40,6 +40,9 @@ class SubPath:
             await self._app(scope, receive, send)
             return
         headers, path = Headers(scope=scope), scope["path"]
+        before, chats, rest = scope["raw_path"].decode("latin-1").partition("/v1/chats/")
+        if chats:  # an id may hold a slash, so it stays encoded until it is routed
+            path = unquote(before) + chats + rest
         stated = self._root_path or _as_prefix(headers.get("x-forwarded-prefix", "").partition(",")[0])
         if stated and path == stated and not re.fullmatch(_OWN_PATH, path):  # the page's addresses are relative
             query = scope["query_string"].decode("latin-1")

@@ -125,10 +125,10 @@ def test_a_fault_in_tags_is_named_in_the_requests_own_terms(client, sticker_ids,
 
 def test_an_upload_keeps_each_of_its_files_and_says_which_were_new(client, sticker_ids):
     client.delete(f"/v1/memes/{sticker_ids['crying']}")
-    unwanted = client.post("/v1/memes", files={"file": draw("crying.png")}, data={"restore": "false"}).json()
+    unwanted = client.post("/v1/memes", files={"file": draw("crying.png")}).json()
     assert (unwanted["outcome"], unwanted["removed"]) == ("removed", True)
     files = [("a.png", draw("a")), ("b.png", draw("a")), ("notes.txt", b"hello"), ("c.png", draw("crying.png"))]
-    answer = client.post("/v1/memes", files=[("file", file) for file in files]).json()
+    answer = client.post("/v1/memes", files=[("file", file) for file in files], data={"restore": "true"}).json()
     assert [meme["outcome"] for meme in answer["results"]] == ["new", "known", "restored"]
     assert [skipped["file_name"] for skipped in answer["skipped"]] == ["notes.txt"]
     assert client.post("/v1/search/image", files=[("file", file) for file in files[:2]]).status_code == 422

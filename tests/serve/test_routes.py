@@ -48,7 +48,7 @@ def test_a_suggestion_is_that_of_python_for_messages_as_openai_shapes_them(clien
         {"role": "User", "content": parts},
         {"role": "tool", "content": "happy cat"},
     ]
-    body = json.dumps({"model": "any", "messages": messages, "k": 8, "exclude": [sticker_ids["谢谢"]]})
+    body = json.dumps({"messages": messages, "k": 8, "exclude": [sticker_ids["谢谢"]]})
     answer = client.post("/v1/suggest", content=body, headers={"Content-Type": "application/json"}).json()
     expected = Chat(small_library).respond(
         [Turn("A", "good night")], top_k=8, exclude=map(sticker_ids.get, ["谢谢", "crying"])
@@ -147,7 +147,7 @@ def test_bad_requests_get_one_line_that_names_the_fault(client, sticker_ids):
         (client.post("/v1/suggest", data={"messages": "hi"}), "Content-Type: application/json"),
         (client.patch(meme, json={"titel": "a"}), "titel"),
         (client.patch(meme, content='{"\\ud83d": 1}', headers=as_json), ""),
-        (client.post("/v1/memes", files={"image": draw(0)}), "file: Field required"),
+        (client.post("/v1/memes", files={"image": draw(0)}), "image: is not a field"),
         (client.post("/v1/memes", files={"file": b"<svg/>"}), "file: damaged, or not one of JPEG"),
         (client.post("/v1/search/image", files={"file": draw(0)[:300]}), "file: damaged or cut short"),
         (client.post("/v1/memes", files={"file": wide.getvalue()}), "limit of 50,000,000"),
@@ -161,7 +161,7 @@ def test_a_fault_of_the_machine_is_a_503_that_names_it(client, small_library, mo
     def fail(*_, **__):
         raise UserError("database or disk is full")
 
-    monkeypatch.setattr(small_library, "_add", fail)
+    monkeypatch.setattr(small_library, "upload", fail)
     response = client.post("/v1/memes", files={"file": draw(0)})
     assert (response.status_code, response.json()) == (503, {"detail": "database or disk is full"})
 
@@ -190,6 +190,6 @@ def test_a_busy_model_blocks_nothing_else_and_too_long_a_queue_is_turned_away(se
 def test_openapi_lists_the_routes_that_the_manual_does(client):
     manual = (Path(__file__).parents[2] / "docs" / "server.md").read_text(encoding="utf-8")
     paths = client.get("/openapi.json").json()["paths"]
-    assert len(paths) == 16
+    assert len(paths) == 24
     assert [path for path in paths if f" {path}`" not in manual] == []
     assert client.get("/docs").is_success

@@ -1,8 +1,6 @@
 """What `chat`, `serve` and `mcp` all take, and how they open it."""
 
-import hashlib
 import logging
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -66,7 +64,7 @@ class Parts:
         from plato2.library import Library
 
         if self._needs_indexing:
-            library = Library.load(_library_for(self.source), create=True)
+            library = Library.for_folder(self.source)
             total = library.index(self.source, recognizer=self.recognizer).total
             log.info("%s: %d images, in the library %s", self.source, total, library.path)
         else:
@@ -75,11 +73,3 @@ class Parts:
                 log.info("%s keeps its own labels; `plato2 index --recognizer` changes them", self.source)
         send_rate, shortlist = SEND_RATE if self.send_rate is None else self.send_rate, self.shortlist or SHORTLIST
         return Chat.load(library, self.ranker, self.responder, self.emotion, send_rate=send_rate, shortlist=shortlist)
-
-
-def _library_for(folder: Path) -> Path:
-    """Not in the folder, which may be read-only, and not in the cache, as it comes to hold corrections and uploads."""
-    from platformdirs import user_data_path
-
-    folder = folder.resolve()
-    return user_data_path("plato2") / f"{folder.name[:40]}-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:8]}.db"
