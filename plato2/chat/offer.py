@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plato2.acts.names import CLEAN, CONTENT_RATINGS
+from plato2.acts.names import CLEAN
 from plato2.chat.gist import RECENT_TURNS
 from plato2.chat.options import Options
 from plato2.dialogue.turn import Turn
@@ -36,9 +36,7 @@ class Offer(NamedTuple):
             matching |= passing(Filter(chat=options.chat))
         asked = Filter(options.collection or None, tag=options.tag or None, exclude_tags=options.exclude_tags or None)
         matching &= passing(asked) & ~passing(Filter(label=NON_MEME))
-        in_scope = matching.copy()
-        for rating in set(CONTENT_RATINGS) - {CLEAN, *options.allow}:
-            in_scope &= ~passing(Filter(content_rating=rating))
+        in_scope = matching & passing(Filter(content_rating=(CLEAN, *sorted(options.allow))))  # so never an unrated one
         allowed = in_scope.copy()
         if rows := list(view.rows([*options.exclude, *_sent_lately(turns)]).values()):
             avoided = np.concatenate([rows, *view.duplicates_of(rows)]).astype(np.int64)

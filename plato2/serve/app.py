@@ -1,6 +1,7 @@
 """The HTTP server: routes, page and guard put together, and run."""
 
 import asyncio
+import logging
 import socket
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
@@ -34,6 +35,8 @@ from plato2.serve.work_queue import WorkQueue
 if TYPE_CHECKING:
     from plato2.recognizer import Recognizer
 
+log = logging.getLogger(__name__)
+
 PAGE = Path(__file__).with_name("page")
 MAX_CONNECTIONS = 512
 MIN_TOKEN_CHARACTERS = 8
@@ -48,7 +51,9 @@ def create_app(
     hosts: Collection[str] = (),
     root_path: str = "",
     bot_token: str | None = None,
+    prepare_uploads: bool = False,
 ) -> FastAPI:
+    """With `prepare_uploads`, their models load in the background as soon as it runs."""
     writes = WorkQueue("writes")  # one may wait long for another program, and must then hold up no reading
     uploads, metrics = WorkQueue("uploads"), Metrics()
 
@@ -57,11 +62,18 @@ def create_app(
             await asyncio.sleep(_EXPIRY_SECONDS)
             await asyncio.to_thread(chat.chats.expire)
 
+    async def prepare() -> None:
+        try:
+            await uploads.run(chat.library.prepare_uploads)
+        except (UserError, OSError) as error:
+            log.warning("uploads will fail until this is mended: %s", error)
+
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        expiring = asyncio.create_task(expire())
+        chores = [asyncio.create_task(chore()) for chore in ([expire, prepare] if prepare_uploads else [expire])]
         yield
-        expiring.cancel()
+        for chore in chores:
+            chore.cancel()
 
     # The viewer's addresses are relative, so that it works under any sub-path.
     app = FastAPI(

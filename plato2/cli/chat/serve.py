@@ -48,7 +48,8 @@ def serve(
 
             recognizing = Recognizer.load(recognizer)
         chat.suggest([[Turn("user", "hello")], [Turn("user", "你好")]])  # so that no client waits for the warm-up
-        server = server_for(create_app(chat, recognizing, token, [host, *(allow_host or [])], root_path, bot_token))
+        hosts = [host, *(allow_host or [])]
+        server = server_for(create_app(chat, recognizing, token, hosts, root_path, bot_token, prepare_uploads=True))
         reserved.listen()
         print(f"http://{f'[{host}]' if ':' in host else host}:{reserved.getsockname()[1]}", flush=True)
         with chat.library.describing(vision) if vision else nullcontext():
