@@ -13,15 +13,24 @@ def squeezed(text):
     return "".join(text.split())
 
 
-@pytest.mark.parametrize(
-    "kind", ["heic", "video-sticker", "vertical", "nas-folders", "traditional", "emoji", "flattened-copy"]
-)
-def test_an_everyday_folder_gives_its_right_values(shared, ocr_models, cli, tmp_path, kind):
-    root = shared / "cases/everyday"
+EVERYDAY = ["heic", "video-sticker", "vertical", "nas-folders", "traditional", "emoji", "flattened-copy"]
+REPORTED = ["apple-png", "same-first-frame", "folder-names", "without"]
+
+
+def cases_of(root, kind):
     expected = json.loads((root / "expected.json").read_text("utf-8"))
     cases = {name: case for name, case in expected.items() if name.startswith(f"{kind}/")}
     assert cases
-    assert cli("index", root / kind, tmp_path / "lib", "--encoder", "none").status == 0
+    return cases
+
+
+@pytest.mark.parametrize("kind", [*EVERYDAY, *REPORTED])
+def test_a_folder_gives_its_right_values(shared, ocr_models, cli, tmp_path, kind):
+    root = shared / "cases" / ("everyday" if kind in EVERYDAY else "reported")
+    cases = cases_of(root, kind)
+    assert (
+        cli("index", root / kind, tmp_path / "lib", *([] if kind == "without" else ["--encoder", "none"])).status == 0
+    )
 
     def name_of(image):
         return Path(image).relative_to(root.resolve()).as_posix()
@@ -34,9 +43,27 @@ def test_an_everyday_folder_gives_its_right_values(shared, ocr_models, cli, tmp_
                 assert squeezed(entries[name].text) == squeezed(case["text"])
             if "duplicate_of" in case:
                 assert entries[case["duplicate_of"]] in library.duplicates(entries[name].id), name
+            if "differs_from" in case:
+                assert entries[case["differs_from"]] not in library.duplicates(entries[name].id), name
             if "query" in case:
                 [first] = json.loads(cli("search", tmp_path / "lib", case["query"], "-k", 1, "--json").out)["results"]
                 assert name_of(first["image"]) == case["finds"], case["query"]
+
+
+@pytest.mark.parametrize("encoding", ["big5", "shift_jis"])
+def test_a_zip_from_another_country_s_windows_gets_its_titles_by_the_option_that_is_named(
+    shared, ocr_models, cli, tmp_path, encoding
+):
+    root = shared / "cases/reported"
+    [(name, case)] = cases_of(root, f"zip-{encoding}").items()
+
+    def index(*options):
+        outcome = cli("index", (root / name).parent, tmp_path / "lib", "--encoder", "none", *options)
+        with Library.load(tmp_path / "lib") as library:
+            return sorted(entry.title for entry in library.entries()), "--zip-encoding" in outcome.err
+
+    assert index() == (["", ""], True)
+    assert index("--zip-encoding", encoding) == index() == (sorted(case["titles"]), False)
 
 
 def test_other_tools_videos_and_lottie_are_indexed(shared, ocr_models, cli, tmp_path):
@@ -59,6 +86,15 @@ def counted(cli, library, export):
 def test_a_telegram_account_is_counted(shared, small_library, cli):
     root, name = shared / "cases/everyday", "telegram-export/result.json"
     assert counted(cli, small_library, root / name) == json.loads((root / "expected.json").read_text("utf-8"))[name]
+
+
+@pytest.mark.parametrize("kind", ["telegram-older", "whatsapp-french-iphone", "whatsapp-time-first"])
+def test_a_reported_export_is_learnt_once(shared, ocr_models, cli, tmp_path, kind):
+    root = shared / "cases/reported"
+    [(name, case)] = cases_of(root, kind).items()
+    assert cli("index", root / "apple-png", tmp_path / "lib", "--encoder", "none").status == 0
+    first, again = (json.loads(cli("learn", tmp_path / "lib", root / name).out) for _ in range(2))
+    assert ({count: first[count] for count in case}, first["learnt"], again["learnt"]) == (case, 1, 0)
 
 
 @pytest.mark.parametrize(("app", "count"), [("whatsapp", 5), ("telegram", 2)])
