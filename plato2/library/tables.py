@@ -121,7 +121,7 @@ def import_notes(store: Store, notes: Iterator[Note], table: Path, folder: Path,
                 }
                 if len(fields) < len(note.fields):
                     passed_over[_OUTDATED].append(f"{note.image} ({note.place})")
-                if take_note(record, fields, source, force):
+                if take_note(record, fields, source, force, note.exported or note.revision is not None):
                     store.save(record)
                     if warning := label_warning(fields.get("label")):
                         labels.setdefault(warning, note.place)
@@ -131,7 +131,9 @@ def import_notes(store: Store, notes: Iterator[Note], table: Path, folder: Path,
         log.warning("%s: %s", place, warning)
 
 
-def take_note(record: Record, fields: Mapping[str, str], table: str | None = None, force: bool = False) -> bool:
+def take_note(
+    record: Record, fields: Mapping[str, str], table: str | None = None, force: bool = False, exported: bool = False
+) -> bool:
     """Apply what this table did not say before, so that giving it again undoes no correction. True if any was."""
     before, news = dict(record.imported), {}
     for name, value in fields.items():
@@ -140,7 +142,8 @@ def take_note(record: Record, fields: Mapping[str, str], table: str | None = Non
             said = record.imported.pop(imported_key(name, UNKNOWN_TABLE), None)
         record.imported[imported_key(name, table)] = value
         # An export repeats what was computed, which must not turn into a person's word. Its labels are people's alone.
-        if (force or value != said) and (name == "label" or value != record[name]):
+        confirms = name == "label" or (name in ("acts", "content_rating") and not exported)
+        if (force or value != said) and (confirms or value != record[name]):
             news[name] = value
     record.correct(news)
     return bool(news) or record.imported != before

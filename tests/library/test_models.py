@@ -122,6 +122,6 @@ def test_doubtful_images_go_out_as_a_table_and_come_back_as_training_labels(
     [next_up] = small_library.doubtful(1)
     assert Path(next_up.image).name == "9f2b7c41.png"
     small_library.correct(next_up.id, description="a question")
-    small_library.export(table)
+    small_library.export(table := tmp_path / "labels.csv")
     assert [(item.image.name, item.label) for item in read_labels(table)] == [("IMG_0042.png", "sticker")]
     assert [item.texts for item in read_annotations(table)] == [{"description": ["a question"]}]

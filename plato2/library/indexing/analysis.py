@@ -18,11 +18,13 @@ from plato2.images.decoding import BrokenImage, ImageSource, SharedImage, read_i
 from plato2.images.media import Description
 from plato2.library.duplicates.fingerprint import fingerprints
 from plato2.library.entry import MAX_FIELD_CHARACTERS, items_of, storable
+from plato2.library.indexing.sources import UnpackedPacks
 from plato2.library.models import Models, remembered
 from plato2.library.store import Kind, Record, Store, Todo, pages
 from plato2.library.store.rows import Rows
 from plato2.library.word_matching import for_encoder
 from plato2.memes.labels import NON_MEME
+from plato2.ocr.reading import unread_text
 from plato2.storage.cache import key_of
 from plato2.system.cores import map_on_cores
 from plato2.system.progress import track
@@ -43,6 +45,7 @@ class Findings:
     row: int = 0
     file: str = ""
     fault: str = ""
+    unread: bool = False  # it shows text that OCR could not read
     found: dict[str, str] = field(default_factory=dict)
     vectors: dict[Kind, np.ndarray | None] = field(default_factory=dict)
     doubt: float | None = None
@@ -61,6 +64,7 @@ def complete(store: Store, models: Models, look_at: Looker = look_on_cores) -> i
     unfinished = len(store.unfinished_rows(Todo.IMAGE | Todo.MEANING))
     _note_judge(store)
     rows = np.union1d(store.unfinished_rows(Todo.IMAGE), [] if store.is_copy else store.rows_without_media())
+    unread: list[str] = []
     looks = look_at(models, _opened(store, rows))
     with closing(looks), closing(track(looks, "Indexing", len(rows))) as counted:
         while batch := list(islice(counted, _BATCH)):
@@ -70,6 +74,9 @@ def complete(store: Store, models: Models, look_at: Looker = look_on_cores) -> i
                     if (record := store.record(findings.row)).hash == findings.digest:  # it may have changed meanwhile
                         keep(store, record, findings)
             embed(store, models, [findings.row for findings in batch])
+            unread += [findings.file for findings in batch if findings.unread]
+    if unread:
+        log.warning("%s", unread_text(len(unread), UnpackedPacks(store).name_of(unread[0]), "--ocr-script"))
     if len(reworded := store.unfinished_rows(Todo.MEANING)):
         for page in track(list(pages(reworded, _TEXT_BATCH)), "Encoding text"):
             embed(store, models, page)
@@ -125,7 +132,8 @@ def _look_closely(models: Models, findings: Findings) -> None:
         findings.found["label"], findings.doubt = NON_MEME, 0.0
         return
     if findings.todo & Todo.TEXT:
-        findings.found["text"] = storable(models.ocr.read(content).text)[:MAX_FIELD_CHARACTERS]
+        reading = models.ocr.read(content)
+        findings.found["text"], findings.unread = storable(reading.text)[:MAX_FIELD_CHARACTERS], reading.unread
     if labelling:
         recognition = models.recognizer.recognize(content)
         findings.found["label"], findings.doubt = recognition.label, recognition.doubt

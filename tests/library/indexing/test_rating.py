@@ -77,3 +77,13 @@ def test_an_older_library_is_rated_for_a_chat_without_its_images(
         assert library.chat_view() is library.chat_view()
         assert library.count(Filter(content_rating="clean")) == count
     assert (file.read_bytes() == stored) == ("read-only" in state)
+
+
+@pytest.mark.parametrize(("exported", "rating"), [(False, "clean"), (True, "rude")])
+def test_a_table_confirms_a_rating_and_an_export_only_repeats_it(
+    small_library, sticker_folder, tmp_path, exported, rating
+):
+    id, table = small_library.search("crying", top_k=1)[0].meme.id, tmp_path / "table.csv"
+    small_library.export(table) if exported else table.write_text("image,content_rating\ncrying.png,clean")
+    small_library.index(sticker_folder, table=table)
+    assert small_library.correct(id, title="rude").content_rating == rating

@@ -27,8 +27,9 @@ def main(count: int) -> None:
     picture = random.integers(0, 256, (8, 8, 3), np.uint8).repeat(4, axis=0).repeat(4, axis=1)
     with (
         tempfile.TemporaryDirectory() as scratch,
-        patch.object(Ocr, "read", lambda *_: SimpleNamespace(text=random.bytes(20).hex(" ", 3))),
+        patch.object(Ocr, "read", lambda *_: SimpleNamespace(text=random.bytes(20).hex(" ", 3), unread=False)),
         patch.object(Models, "meanings", lambda _, texts: random.random((len(texts), 384))),
+        patch.object(Models, "encode_layers", lambda _, texts: random.random((len(texts), 1, 384))),
         Library.load(Path(scratch, "library"), create=True) as library,
     ):
         (folder := Path(scratch, "images")).mkdir()
