@@ -16,7 +16,7 @@ from plato2.chat.learning.recording import Rated, Recorder
 from plato2.chat.offer import Offer
 from plato2.chat.options import Options, SuggestOptions, checked_chat, checked_intent, checked_rate
 from plato2.chat.rerank import Reranker
-from plato2.dialogue.messages import SENDER
+from plato2.dialogue.messages import SENDER, is_user
 from plato2.dialogue.turn import Turn, as_batch
 from plato2.errors import UserError
 from plato2.library import Entry, Hit, Library, UnknownEntry
@@ -201,8 +201,8 @@ def _intent_alone(turns: Any, options: SuggestOptions) -> bool:
 
 
 def _with_reply(turns: Sequence[Turn], reply: str) -> list[Turn]:
-    """The reply is the sender's. Where two others have spoken so far, it continues the part of the earlier one."""
+    """The reply is the sender's. Between two speakers of no known role, it continues the part of the earlier one."""
     speakers, last = {turn.speaker for turn in turns}, turns[-1].speaker
-    if len(speakers) == 2 and SENDER not in speakers:
+    if len(speakers) == 2 and SENDER not in speakers and not any(map(is_user, speakers)):
         turns = [turn if turn.speaker == last else replace(turn, speaker=SENDER) for turn in turns]
     return [*turns, Turn(SENDER, reply)]

@@ -21,9 +21,12 @@ def role_of(message: dict[str, Any]) -> str:
 
 def speaker_of(role: str, name: str | None) -> str:
     """The role alone says who sends the memes: a name can neither hide that nor claim it."""
-    if role == SENDER or not name:
-        return role
-    return f"user {name}" if name.strip().casefold() == SENDER else name
+    return role if role == SENDER or not name else f"{role}: {name}"
+
+
+def is_user(speaker: str) -> bool:
+    """Whether a speaker is known not to send the memes."""
+    return speaker.partition(": ")[0] == "user"
 
 
 def is_silent(message: Any) -> bool:

@@ -16,7 +16,6 @@ from plato2.chat.chats import Chats
 from plato2.chat.gist import said_lately
 from plato2.chat.learning.recording import Rated
 from plato2.chat.options import checked_chat
-from plato2.dialogue.messages import SENDER, SPEAKING_ROLES
 from plato2.dialogue.turn import Turn
 from plato2.errors import UserError
 from plato2.serve import answers, conversations
@@ -147,5 +146,5 @@ def each_chats_routes(chats: Chats, writes: WorkQueue) -> APIRouter:
 
 
 def _as_message(turn: Turn) -> dict[str, str]:
-    named = {} if turn.speaker in SPEAKING_ROLES else {"name": turn.speaker}
-    return {"role": SENDER if turn.speaker == SENDER else "user", "content": turn.text} | named
+    role, _, name = turn.speaker.partition(": ")
+    return {"role": role, "content": turn.text} | ({"name": name} if name else {})

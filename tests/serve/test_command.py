@@ -3,6 +3,7 @@
 import re
 import signal
 import subprocess
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -33,8 +34,8 @@ def test_the_guides_bot_works_and_what_was_acknowledged_outlives_a_kill(plato2_c
         guide = {"__name__": "bot"}
         exec(re.search(r"```python\n(.*?)```", GUIDE.read_text(encoding="utf-8"), re.DOTALL)[1], guide)
         messages = [{"role": "user", "content": "I am off to bed"}]
-        assert guide["sticker_for"](messages, "good night") == (sticker_folder / "animals/sleepy dog.png").read_bytes()
-        assert guide["sticker_for"](messages, "good night") is None
+        dog = (sticker_folder / "animals/sleepy dog.png").read_bytes()
+        assert [guide["sticker_for"](messages, "good night") == dog for _ in range(2)] == [True, False]
         [added] = httpx.post(f"{url}/v1/memes", files={"file": draw("new")}, data={"title": "kept"}).json()["results"]
         assert added.pop("outcome") == "new"
 
@@ -46,8 +47,19 @@ def test_the_guides_bot_works_and_what_was_acknowledged_outlives_a_kill(plato2_c
     assert sorted(sticker_folder.rglob("*")) == before
 
 
-def test_a_downloaded_pack_is_served_as_it_is(plato2_command, tmp_path):
+def test_a_downloaded_pack_is_served_as_it_is_and_sigterm_lets_a_request_finish(plato2_command, tmp_path):
     (pack := tmp_path / "Cats.zip").write_bytes(zipped({"happy cat.png": draw("cat")}))
-    with running(*plato2_command("serve", pack, "--port", 0)) as (_, url):
+    with running(*plato2_command("serve", pack, "--port", 0)) as (server, url):
         [meme] = httpx.get(f"{url}/v1/memes").json()["results"]
         assert (meme["collection"], httpx.get(url + meme["url"]).content) == ("Cats", draw("cat"))
+
+        def body():
+            yield b'{"title": '
+            time.sleep(0.5)  # until the server has begun to read
+            server.terminate()
+            time.sleep(0.5)
+            yield b'"late"}'
+
+        late = httpx.patch(f"{url}/v1/memes/{meme['id']}", content=body(), headers={"Content-Type": "application/json"})
+        assert late.json()["title"] == "late"
+        assert ("Traceback" in server.communicate(timeout=30)[1], server.returncode) == (False, 0)

@@ -1,7 +1,9 @@
 """What the owner of many stickers needs: listings, edits that collide or touch many, uploads, and images out."""
 
+import errno
 import io
 import json
+import random
 import sqlite3
 import time
 import zipfile
@@ -13,7 +15,7 @@ from PIL import Image
 
 from plato2.sample import FOLDER
 from tests.fixtures.library import draw
-from tests.fixtures.media import encoded
+from tests.fixtures.media import encoded, zipped
 
 
 @pytest.fixture
@@ -200,3 +202,83 @@ def test_writes_that_wait_for_another_program_hold_up_no_reading(client, small_l
             assert client.get(path, timeout=20).is_success
         assert not any(write.done() for write in writes)
     assert [write.result().status_code for write in writes] == [200, 204, 201]
+
+
+def test_changes_are_undone_in_turn_and_exactly_but_not_over_someone_elses(client, sticker_ids):
+    some = [sticker_ids["crying"], sticker_ids["happy cat"]]
+
+    def now():
+        return [client.get(f"/v1/memes/{id}?removed=true").json() for id in some]
+
+    states, tokens = [], []
+    for change in ({"collection": "a", "label": "meme"}, {"collection": "b", "add_tags": "x"}, {"removed": True}):
+        states.append(now())
+        tokens.append(client.patch("/v1/memes", json={"ids": some, **change}).json()["undo"])
+    assert client.patch("/v1/memes", json={"ids": some, "removed": True}).json()["undo"] is None
+    for token, state in zip(tokens[::-1], states[::-1], strict=True):
+        assert (sorted(client.post("/v1/undo", json={"undo": token}).json()["ids"]), now()) == (sorted(some), state)
+    assert client.post("/v1/undo", json={"undo": tokens[0]}).status_code == 404
+
+    token = client.patch("/v1/memes", json={"ids": some, "title": "mine"}).json()["undo"]
+    client.patch(f"/v1/memes/{some[0]}", json={"title": "theirs"})
+    assert client.post("/v1/undo", json={"undo": token}).json() == {"ids": some[1:], "skipped": some[:1]}
+    assert [meme["title"] for meme in now()] == ["theirs", "happy cat"]
+
+
+def test_a_merge_passes_details_and_learning_on_and_can_be_undone(client, sticker_ids):
+    kept, talk = sticker_ids["DSC01234"], {"messages": [{"role": "user", "content": "friday"}]}
+    copy = client.post("/v1/memes", files={"file": draw("DSC01234.png", format="JPEG")}, data={"tags": "x"}).json()[
+        "id"
+    ]
+    client.post("/v1/feedback", json=talk | {"meme": copy})
+    merged = client.post("/v1/memes/merge", json={"groups": [{"keep": kept, "others": [copy]}]}).json()
+    best = client.post("/v1/suggest", json=talk).json()["results"][0]
+    assert (merged["ids"], best["id"], best["tags"]) == ([copy], kept, ["x"])
+    client.post("/v1/undo", json={"undo": merged["undo"]})
+    assert [client.get(f"/v1/memes/{id}").json()["tags"] for id in (kept, copy)] == [[], ["x"]]
+
+
+def test_paging_by_id_and_searching_go_past_removals(client, sticker_ids):
+    every = client.get("/v1/memes/ids?order=newest").json()["ids"]
+    client.delete(f"/v1/memes/{sticker_ids['crying']}")
+    assert ids(client.get("/v1/memes", params={"id": every})) == [id for id in every if id != sticker_ids["crying"]]
+    assert ids(client.get("/v1/search?q=crying&removed=true")) == [sticker_ids["crying"]]
+
+
+def test_two_labellers_are_given_different_images(client):
+    ann, bob, again = (ids(client.get(f"/v1/doubtful?k=3&labeller={name}")) for name in ("ann", "bob", "ann"))
+    assert (len({*ann, *bob}), again) == (6, ann)
+
+
+def test_acts_and_content_ratings_are_corrected_and_filtered(client, sticker_ids):
+    path = f"/v1/memes/{sticker_ids['crying']}"
+    computed = client.get(path).json()
+    client.patch(path, json={"acts": ["Threat"], "content_rating": "lewd"})
+    assert ids(client.get("/v1/memes?act=threat&content_rating=lewd&content_rating=rude")) == [computed["id"]]
+    assert [client.patch(path, json={name: "x"}).status_code for name in ("acts", "content_rating")] == [422, 422]
+    conflict = client.patch(path, json={"title": "x", "expected": {"content_rating": "clean"}})
+    assert (conflict.status_code, conflict.json()["current"]["acts"]) == (409, ["threat"])
+    client.patch(path, json={"acts": None, "content_rating": None})
+    assert client.get(path).json() == computed
+
+
+def test_a_pack_within_a_pack_is_named(client):
+    pack = zipped({"a.png": draw("a"), "more/Dogs.zip": zipped({"b.png": draw("b")})})
+    [skipped] = client.post("/v1/memes", files={"file": ("All.zip", pack)}).json()["skipped"]
+    assert (skipped["file_name"], "within All.zip" in skipped["detail"]) == ("Dogs.zip", True)
+
+
+@pytest.mark.parametrize("writer", ["tempfile.SpooledTemporaryFile.rollover", "zipfile.ZipFile.extractall"])
+def test_a_full_disk_is_not_blamed_on_a_large_upload_or_a_pack(client, monkeypatch, writer):
+    def fail(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    pack = zipped({"a.bmp": draw("a"), "filler.txt": random.Random(0).randbytes(1 << 21)})
+    monkeypatch.setattr(writer, fail)
+    answer = client.post("/v1/memes", files={"file": ("a.zip", pack)})
+    assert (answer.status_code, "No space left" in answer.json()["detail"]) == (503, True)
+
+
+def test_messages_name_no_id_and_no_file(client):
+    for answer in (client.get("/v1/memes/0123abcd"), client.get("/media/0123abcd")):
+        assert answer.json() == {"detail": "the library has no such meme; it may have been removed"}

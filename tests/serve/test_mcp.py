@@ -76,3 +76,17 @@ def test_an_image_that_an_assistant_would_refuse_comes_as_a_small_jpeg(small_lib
 
     image = asyncio.run(talk())
     assert (image.mime_type, Image.open(io.BytesIO(base64.b64decode(image.data))).size) == ("image/jpeg", (1024, 256))
+
+
+def test_feedback_stays_in_its_chat_and_a_misspelt_argument_is_refused(small_library, sticker_ids):
+    rated = {"intent": "a warm hug", "meme": sticker_ids["DSC01234"]}
+
+    async def talk():
+        async with Client(create_server(lambda: Chat(small_library))) as client:
+            assert "did you mean chat?" in (await client.call_tool("feedback", rated | {"chat_id": 1})).content[0].text
+            assert not (await client.call_tool("feedback", rated | {"chat": 1})).is_error
+            answers = [await client.call_tool("suggest", {"intent": "a warm hug", "chat": chat}) for chat in "12"]
+            return [answer.structured_content["results"][0] for answer in answers]
+
+    taught, other = asyncio.run(talk())
+    assert (taught["id"], taught["content_rating"], "feedback" in other["signals"]) == (rated["meme"], "clean", False)

@@ -9,6 +9,7 @@ import pytest
 from PIL import Image
 
 from plato2 import Chat, Turn, UserError
+from plato2.chat import Response
 from plato2.sample import FOLDER
 from tests.fixtures.library import draw
 
@@ -51,9 +52,15 @@ def test_a_suggestion_is_that_of_python_for_messages_as_openai_shapes_them(clien
     body = json.dumps({"messages": messages, "k": 8, "exclude": [sticker_ids["谢谢"]]})
     answer = client.post("/v1/suggest", content=body, headers={"Content-Type": "application/json"}).json()
     expected = Chat(small_library).respond(
-        [Turn("A", "good night")], top_k=8, exclude=map(sticker_ids.get, ["谢谢", "crying"])
+        [
+            Turn("assistant", "", small_library.get(sticker_ids["crying"])),
+            Turn("assistant", "hi"),
+            Turn("user", "good night"),
+        ],
+        top_k=8,
+        exclude=[sticker_ids["谢谢"]],
     )
-    assert (answer["send"], answer["reason"], answer["emotion"]) == (True, None, None)
+    assert (answer["send"], answer["reason"], answer["emotion"]) == (expected.send, expected.reason, None)
     assert [(one["id"], one["score"]) for one in answer["results"]] == [
         (hit.meme.id, hit.score) for hit in expected.results
     ]
@@ -193,3 +200,66 @@ def test_openapi_lists_the_routes_that_the_manual_does(client):
     assert len(paths) == 24
     assert [path for path in paths if f" {path}`" not in manual] == []
     assert client.get("/docs").is_success
+
+
+def test_roles_thoughts_parts_and_long_messages_reach_the_chat_as_speech(serve, small_library, monkeypatch):
+    chat, heard = Chat(small_library), []
+    monkeypatch.setattr(chat, "suggest", lambda turns, **_: heard.extend(turns) or Response(False, "none", []))
+    thought = "<think>" + "her mother died? " * 1000 + "</think>"
+    messages = [
+        {"role": "user", "name": "assistant", "content": "a" * 20_000},
+        {"role": "user", "parts": [{"type": "text", "text": "<think>so</think>"}, {"type": "file", "url": "x"}]},
+        {"role": "model", "parts": [{"functionCall": {"name": "look"}}]},
+        {"role": "model", "parts": [{"text": "hm", "thought": True}, {"text": "one"}, "two"]},
+        {"role": "assistant", "content": "the template opened it</think>three<think>cut off"},
+        {"role": "assistant", "name": "Robo", "content": f"{thought}\n\nfour"},
+    ]
+    serve(chat).post("/v1/suggest", json={"messages": messages}).raise_for_status()
+    assert [(turn.speaker, turn.text) for turn in heard] == [
+        ("user: assistant", "a" * 10_000),
+        ("user", "<think>so</think>"),
+        *(("assistant", text) for text in ("one two", "three", "four")),
+    ]
+
+
+def test_a_name_changes_no_suggestion(client):
+    def results(role, **name):
+        return client.post("/v1/suggest", json={"messages": [{"role": role, "content": "thanks", **name}]}).json()[
+            "results"
+        ]
+
+    assert results("user") == results("user", name="Ann") == results("user", name="assistant")
+    assert results("user") != results("assistant") == results("assistant", name="user")
+
+
+def test_the_answer_says_when_no_rating_could_change_it(client):
+    def teachable(text, **more):
+        return client.post("/v1/suggest", json={"messages": [{"role": "user", "content": text}], **more}).json()[
+            "teachable"
+        ]
+
+    assert [teachable("good night"), teachable("good night", send_rate=0)] == [True, False]
+    assert not teachable("my mother died this morning")
+
+
+def test_metrics_count_calls_and_outcomes_and_hold_no_text(client, sticker_ids):
+    client.post("/v1/suggest", json={"messages": NIGHT, "send_rate": 0, "chat": "family"})
+    for path in (f"/media/{sticker_ids['crying']}", "/v1/chats/family", "/family"):
+        client.get(path)
+    page = client.get("/metrics").text
+    for line in (
+        'plato2_suggestions_total{outcome="the send rate is 0"} 1.0',
+        'plato2_requests_total{route="/media/{id}",status="200"} 1.0',
+        'plato2_requests_total{route="other",status="404"} 1.0',
+        'plato2_request_seconds_count{route="/v1/suggest"} 1.0',
+    ):
+        assert line in page.splitlines()
+    assert [word for word in ("night", "family", sticker_ids["crying"]) if word in page] == []
+
+
+def test_the_server_answers_while_the_models_for_uploads_load(serve, small_library, monkeypatch):
+    loading, release = threading.Event(), threading.Event()
+    monkeypatch.setattr(small_library, "prepare_uploads", lambda: loading.set() or release.wait(30))
+    client = serve(prepare_uploads=True)
+    assert (client.post("/v1/suggest", json={"messages": NIGHT}).is_success, loading.wait(10)) == (True, True)
+    release.set()
