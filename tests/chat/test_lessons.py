@@ -78,13 +78,15 @@ def test_a_rating_for_an_intent_counts_for_that_intent(bot):
 
 def test_learning_passes_to_another_copy_in_every_chat(bot, small_library):
     copy, kept = (small_library.add(draw(seed), title="teapot").id for seed in "ab")
+    untaught = scores(bot)
     bot.feedback(FRIDAY, copy)
     bot.feedback([Turn("user", "hello")], copy, chat="a")
     view = small_library.chat_view()
     pass_on(view, {view.row(copy): view.row(kept)})
     assert first(bot) == first(bot, [Turn("user", "hello")], chat="a") == kept
+    assert scores(bot)[kept] > untaught[kept] + 1
     bot.feedback(FRIDAY, kept, 0)
-    assert first(bot) not in (copy, kept)
+    assert scores(bot) == pytest.approx(untaught)
 
 
 def test_messages_expire_and_what_was_learnt_stays(bot, small_library, cli):
@@ -131,7 +133,7 @@ def test_an_export_is_learnt_counted_and_erased_for_one_chat(bot, cli, small_lib
     assert scores(bot, chat="c") == pytest.approx(untaught)
     counts = {"conversations": 1, "suited": 1, "unsuited": 0, "unapproved": 1}
     assert json.loads(cli("feedback", small_library.path, "--chat", "a", "--erase").out) == counts
-    assert (bot.chats.ids()[0], bot.chats.get("b").counts, len(small_library)) == ("b", counts, 9)
+    assert ("a" in bot.chats.ids(), bot.chats.get("b").counts, len(small_library)) == (False, counts, 9)
     assert cli("feedback", small_library.path, "--chat", "", "--erase").status == 2
 
 
