@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from plato2.library.entry import FIELDS, ChangedMeanwhile, tidy, tidy_all
+from plato2.library.entry import FIELDS, ChangedMeanwhile, items_of, tidy, tidy_all
 from plato2.library.store import Record, Store, pages
 
 _JUDGED = ("text", "label", "acts", "content_rating")  # a model's word on one copy is no better than on another
@@ -56,7 +56,7 @@ def inherited(kept: Record, copies: Sequence[Record]) -> Edit:
 
 
 def _tags(written: Sequence[str] | str) -> list[str]:
-    return list(filter(None, tidy("tags", written).split(",")))
+    return list(items_of(tidy("tags", written)))
 
 
 def _check_expected(record: Record, expected: Mapping[str, Any]) -> None:

@@ -35,15 +35,8 @@ log = logging.getLogger(__name__)
 MAX_QUERY_CHARACTERS = 10_000
 EVERYTHING = Filter()
 _TEXT_BATCH = 128
-_FACETS = {
-    "collection": "collection",
-    "label": "label",
-    "tag": "tags",
-    "account": "account",
-    "act": "acts",
-    "content_rating": "content_rating",
-    "chat": "chat",
-}
+_FACETS = {name: name for name in ("collection", "label", "account", "content_rating", "chat")}
+_FACETS |= {"tag": "tags", "act": "acts"}
 
 
 class Library:
@@ -172,9 +165,8 @@ class Library:
     def scores(self, query: str, ids: Sequence[str]) -> np.ndarray:
         """What `search` would score each of these entries."""
         searcher = self._current()
-        return searcher.scores(
-            next(searcher.text_queries([_checked(query)])), np.array([self._store.row(id) for id in ids], np.int64)
-        )
+        rows = np.array([self._store.row(id) for id in ids], np.int64)
+        return searcher.scores(next(searcher.text_queries([_checked(query)])), rows)
 
     def _hits(self, ranking: Ranking, top_k: int, fold_duplicates: bool) -> list[Hit]:
         if fold_duplicates:
@@ -270,7 +262,7 @@ class Library:
 
     def upload(self, upload: Upload) -> Added:
         """Like `add`, and also says whether the image was new."""
-        _warn_of_label(tidy_all(upload.corrections))
+        _warn_of_label(upload.corrections)
         return add_image(self._store, self._upload_models(), upload)
 
     def prepare_uploads(self) -> None:
@@ -282,14 +274,9 @@ class Library:
             adopt(self._store, choose(remembered(self._store)))
         return self._current().models
 
-    def _add(self, image: ImageSource, name: str, given: Mapping[str, Any], revive: bool, found: Any) -> Added:
-        return self.upload(Upload(image, name, given, found, restore=revive))
-
     def correct(self, id: str, /, **corrections: Any) -> Entry:
         """Set fields, such as `title`, `tags`, `acts` or `content_rating`. `None` restores what was computed."""
-        row = self._store.row(id)
-        self._edit([row], Edit(corrections))
-        return self._store.entries([row])[0]
+        return self._edit_one(id, Edit(corrections))
 
     def corrections(self, ids: Sequence[str]) -> dict[str, dict[str, str]]:
         """By id, the fields that a person gave, also of removed entries. Unknown ids are passed over."""
@@ -308,17 +295,15 @@ class Library:
 
     def remove(self, id: str) -> None:
         """Hide an entry, even from indexing and uploads, until `restore` brings it back. Its file stays."""
-        self._edit([self._store.row(id)], Edit(removed=True))
+        self._edit_one(id, Edit(removed=True))
 
     def restore(self, id: str) -> Entry:
         """Undo `remove`."""
-        self._edit([self._store.row(id, removed_too=True)], Edit(removed=False))
-        return self.get(id)
+        return self._edit_one(id, Edit(removed=False))
 
     def approve(self, id: str) -> Entry:
         """Let a sticker that one chat collected go to all."""
-        self._edit([self._store.row(id)], Edit(approved=True))
-        return self.get(id)
+        return self._edit_one(id, Edit(approved=True))
 
     def erase_collected(self, chat: str) -> int:
         """Delete a chat's unapproved stickers and their files for good. Gives their number."""
@@ -330,19 +315,20 @@ class Library:
 
     def edit(self, ids: Sequence[str], edit: Edit) -> list[str]:
         """Change many entries, all or none. Unknown ids are passed over. Gives the ids of those that changed."""
-        return self._store.ids(self._edit(list(self._store.rows(ids, removed_too=True).values()), edit))
-
-    def _edit(self, rows: Sequence[int], edit: Edit) -> list[int]:
-        """Gives the rows that changed."""
-        changed = apply_edit(self._store, rows, edit)
-        _warn_of_label(tidy_all(edit.corrections))
+        changed = apply_edit(self._store, list(self._store.rows(ids, removed_too=True).values()), edit)
+        _warn_of_label(edit.corrections)
         for page in pages(changed, _TEXT_BATCH):
             analysis.embed(self._store, self._current().models, page)
-        return changed
+        return self._store.ids(changed)
+
+    def _edit_one(self, id: str, edit: Edit) -> Entry:
+        row = self._store.row(id, removed_too=edit.removed is False)
+        self.edit([id], edit)
+        return self._store.entries([row])[0]
 
 
-def _warn_of_label(given: Mapping[str, str | None]) -> None:
-    if warning := label_warning(given.get("label")):
+def _warn_of_label(corrections: Mapping[str, Any]) -> None:
+    if warning := label_warning(tidy_all(corrections).get("label")):
         log.warning("%s", warning)
 
 

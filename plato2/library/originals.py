@@ -13,11 +13,9 @@ from pathvalidate import sanitize_filename
 
 from plato2.images.decoding import BrokenImage, read_image
 from plato2.images.media import SUFFIXES, Description, describe
-from plato2.library.duplicates.fingerprint import SAME_PICTURE, fingerprint
 from plato2.library.entry import UnknownEntry, storable
-from plato2.library.indexing.scanning import stamp_of
-from plato2.library.store import Record, Store
-from plato2.storage.cache import key_of
+from plato2.library.indexing.scanning import content_of, looks_the_same, stamp_of
+from plato2.library.store import Store
 
 _USUAL_SUFFIXES = {*SUFFIXES.values(), ".jpeg", ".jfif", ".tif", ".apng", ".heif"}
 _STEM_BYTES = 200  # of the 255 that file systems allow, which leaves room for a number and the extension
@@ -36,7 +34,7 @@ def original_of(store: Store, row: int) -> Original:
     file = Path(store.file(record.path))
     try:
         media = _described(file, stamp := stamp_of(file))
-        if stamp == record.stamp or _same_picture(store, record, file):
+        if stamp == record.stamp or content_of(file, record) or looks_the_same(store, record, file):
             return Original(file, media, _safe_name(record.file_name or file.name, media.content_type))
     except (OSError, BrokenImage):
         pass
@@ -46,13 +44,6 @@ def original_of(store: Store, row: int) -> Original:
 @lru_cache(4096)
 def _described(file: Path, stamp: str) -> Description:
     return describe(file)
-
-
-def _same_picture(store: Store, record: Record, file: Path) -> bool:
-    if key_of(content := read_image(file)) == record.hash:
-        return True
-    [stored] = store.vectors("fingerprint", [record.row or 0])
-    return bool(stored.size and stored @ fingerprint(content) >= SAME_PICTURE)
 
 
 def _safe_name(name: str, content_type: str) -> str:

@@ -11,10 +11,10 @@ import numpy as np
 from plato2.acts.names import ACTS
 from plato2.errors import UserError
 from plato2.library.indexing import analysis
-from plato2.library.indexing.scanning import stamp_of
+from plato2.library.indexing.scanning import content_of, stamp_of
 from plato2.library.models import Models
 from plato2.library.store import Kind, Record, Store, Todo, pages
-from plato2.storage.files import SCRATCH, atomic, content_hash, delete_abandoned
+from plato2.storage.files import SCRATCH, atomic, delete_abandoned
 from plato2.system.progress import track
 
 _COMPUTED_BY: dict[Kind, Todo] = {
@@ -118,7 +118,7 @@ def _check_file(store: Store, record: Record) -> Iterator[Problem]:
     if record.missing and not is_upload:
         return
     try:
-        whole = (stamp_of(file) == record.stamp and not is_upload) or content_hash(file) == record.hash
+        whole = (stamp_of(file) == record.stamp and not is_upload) or bool(content_of(file, record))
     except OSError:
         whole = False
     if whole != record.missing:

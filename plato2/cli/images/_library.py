@@ -17,3 +17,6 @@ Until = Annotated[str | None, Option(help="Only posts of this day or earlier.", 
 PostText = Annotated[str | None, Option(help="Only posts that contain this text.", rich_help_panel=_PANEL)]
 Act = Annotated[str | None, Option(help="Only stickers that do this, such as thanks.", rich_help_panel=_PANEL)]
 ContentRating = Annotated[str | None, Option(help="Only this rating: clean, rude or lewd.", rich_help_panel=_PANEL)]
+Unapproved = Annotated[bool, Option("--unapproved", help="Only stickers that await approval.", rich_help_panel=_PANEL)]
+Textless = Annotated[bool, Option("--textless", help="Only images with no text.", rich_help_panel=_PANEL)]
+Removed = Annotated[bool, Option("--removed", help="The removed images.", rich_help_panel=_PANEL)]

@@ -1,6 +1,7 @@
 import json
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeAlias
 
 from typer import Argument, Exit, Option
 
@@ -21,27 +22,12 @@ _ARGUMENTS = {
     "backup": "FILE",
     "check": "",
 }
+Action: TypeAlias = Literal[tuple(_ARGUMENTS)]  # type: ignore[valid-type]
 
 
 def library(
     file: options.LibraryFile,
-    action: Annotated[
-        Literal[
-            "info",
-            "export",
-            "doubtful",
-            "duplicates",
-            "templates",
-            "set",
-            "add",
-            "remove",
-            "restore",
-            "approve",
-            "backup",
-            "check",
-        ],
-        Argument(metavar="ACTION", help="One of those above."),
-    ] = "info",
+    action: Annotated[Action, Argument(metavar="ACTION", help="One of those above.")] = "info",
     arguments: Annotated[list[str] | None, Argument(help="What the action takes.")] = None,
     k: Annotated[int, Option("-k", help="How many doubtful images.")] = 100,
     collection: options.Collection = None,
@@ -53,14 +39,9 @@ def library(
     post_text: options.PostText = None,
     act: options.Act = None,
     content_rating: options.ContentRating = None,
-    unapproved: Annotated[
-        bool,
-        Option("--unapproved", help="Only what chats collected and you have not approved.", rich_help_panel="Filters"),
-    ] = False,
-    textless: Annotated[
-        bool, Option("--textless", help="Only images with no text.", rich_help_panel="Filters")
-    ] = False,
-    removed: Annotated[bool, Option("--removed", help="The removed images.", rich_help_panel="Filters")] = False,
+    unapproved: options.Unapproved = False,
+    textless: options.Textless = False,
+    removed: options.Removed = False,
 ) -> None:
     """Inspect, export and correct a library.
 
@@ -83,20 +64,8 @@ def library(
     given, takes = arguments or [], _ARGUMENTS[action]
     if len(given) < len(takes.split()) or (len(given) > len(takes.split()) and not takes.endswith("…")):
         raise UserError(f"write: plato2 library LIBRARY {action} {takes}".strip())
-    where = Filter(
-        collection,
-        label,
-        tag,
-        account,
-        since,
-        until,
-        post_text,
-        textless,
-        removed=removed,
-        act=act,
-        content_rating=content_rating,
-        approved=False if unapproved else None,
-    )
+    where = Filter(collection, label, tag, account, since, until, post_text, textless, removed=removed, act=act)
+    where = replace(where, content_rating=content_rating, approved=False if unapproved else None)
     if where != Filter() and action not in ("export", "doubtful", "duplicates", "templates"):
         raise UserError(f"{action} takes no filters; to change a field, write: set ID label=meme")
     with Library.load(file) as opened:

@@ -6,15 +6,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from plato2.images.decoding import BrokenImage, ImageSource, read_image
+from plato2.images.decoding import ImageSource
 from plato2.images.media import SUFFIXES
 from plato2.library.entry import Entry, storable, tidy_all
 from plato2.library.indexing import analysis
 from plato2.library.indexing.file_names import usable_title
-from plato2.library.indexing.scanning import new_record, stamp_of
+from plato2.library.indexing.scanning import content_of, new_record, stamp_of
 from plato2.library.models import Models
 from plato2.library.store import Record, Store, Todo
-from plato2.storage.cache import key_of
 from plato2.storage.files import atomic
 
 Outcome = Literal["new", "known", "restored", "removed"]
@@ -63,7 +62,7 @@ def add_image(store: Store, models: Models, upload: Upload) -> Added:
         record = min(twins, key=preference, default=None)
         if record and record.removed and not upload.restore:
             return Added(store.entries([record.row or 0])[0], "removed")
-        if not (record and not record.missing and _file_holds(store, record)):
+        if not (record and not record.missing and content_of(store.file(record.path), record)):
             suffix = SUFFIXES[findings.media.content_type]
             if not record:
                 record, outcome = new_record(store, store.name(store.uploads), findings.digest, chat), "new"
@@ -94,10 +93,3 @@ def _deleted_on_failure() -> Iterator[list[Path]]:
         for file in filter(Path.exists, files):
             file.unlink()
         raise
-
-
-def _file_holds(store: Store, record: Record) -> bool:
-    try:
-        return key_of(read_image(store.file(record.path))) == record.hash
-    except BrokenImage:
-        return False

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from plato2.errors import UserError
-from plato2.images.decoding import BrokenImage, picture, read_image
+from plato2.images.decoding import BrokenImage, picture
 from plato2.library.indexing import analysis
+from plato2.library.indexing.scanning import content_of
 from plato2.library.indexing.vision_model import VISION_FIELDS, Undescribed, VisionModel
 from plato2.library.models import Models
 from plato2.library.store import Store, Todo
-from plato2.storage.cache import key_of
 from plato2.system.progress import track
 
 log = logging.getLogger(__name__)
@@ -34,8 +34,8 @@ def _describe(store: Store, models: Models, vision: VisionModel, row: int) -> No
     file = store.file(record.path)
     try:
         if not (fields := next(filter(None, (copy.described for copy in store.records_with_content(record.hash))), {})):
-            if key_of(content := read_image(file)) != record.hash:
-                raise Undescribed("the file has changed since it was indexed")
+            if not (content := content_of(file, record)):
+                raise Undescribed("the file is gone, or has changed since it was indexed")
             fields = vision.describe(picture(content))
     except (BrokenImage, Undescribed) as error:
         log.warning("%s: not described (%s)", file, getattr(error, "reason", error))

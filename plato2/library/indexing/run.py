@@ -96,7 +96,7 @@ def update(store: Store, models: Models, job: IndexJob) -> Summary:
         processed=processed,
         broken=len(broken) + counts["unreadable"],
         textless=_report_textless(store, packs),
-        total=store.count(Filter()),
+        total=len(store.rows_where(Filter())),
         skipped=counts["skipped"],
     )
 

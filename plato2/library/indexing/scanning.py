@@ -1,6 +1,5 @@
 """Bringing the entries into line with a folder: what is new, changed, renamed or gone. It needs no model."""
 
-import hashlib
 import logging
 import os
 from collections import Counter
@@ -78,11 +77,8 @@ def _unknown(
         try:
             stamp = stamp_of(file)
             row, digest, imported = store.unchanged_file(store.name(file), stamp) or (0, "", {})
-            if (
-                digest
-                and (not collection or collection == imported.get("collection"))
-                and _has_notes(store, row, sticker)
-            ):
+            in_collection = not collection or collection == imported.get("collection")
+            if digest and in_collection and _has_notes(store, row, sticker):
                 counts["unchanged"] += 1
                 if row < len(seen):
                     seen[row] = True
@@ -122,7 +118,7 @@ def _record_for(store: Store, file: Path, digest: str) -> tuple[Record, str]:
     # Among identical files, the likeliest is the one that was just here, with the path that ends most alike.
     twins.sort(key=lambda twin: (twin.path != name, twin.missing, -_shared_ending(twin.path, name)))
     moved = next((twin for twin in twins if _is_link_to(store, twin, file) or not _holds(store, twin)), None)
-    if former and not moved and _looks_the_same(store, former, file):
+    if former and not moved and looks_the_same(store, former, file):
         former.hash, former.todo, former.fault = digest, Todo.ALL, ""
         return former, "changed"
     if former:
@@ -145,17 +141,21 @@ def _is_link_to(store: Store, record: Record, file: Path) -> bool:
     return known.name == file.name and os.path.realpath(known.parent) == os.path.realpath(file.parent)
 
 
+def content_of(file: str | Path, record: Record) -> bytes | None:
+    """Nothing if the file is out of reach, or no longer has the entry's bytes."""
+    try:
+        return content if key_of(content := read_image(file)) == record.hash else None
+    except BrokenImage:
+        return None
+
+
 def _holds(store: Store, record: Record) -> bool:
     """Whether the entry's own file is still there, if only touched."""
-    if record.missing or _in_place(store, record):
-        return not record.missing
-    try:
-        return key_of(read_image(store.path.parent / record.path)) == record.hash
-    except BrokenImage:
-        return False
+    file = store.path.parent / record.path
+    return not record.missing and (_in_place(store, record) or bool(content_of(file, record)))
 
 
-def _looks_the_same(store: Store, record: Record, file: Path) -> bool:
+def looks_the_same(store: Store, record: Record, file: Path) -> bool:
     """A picture that was saved again keeps its id and corrections; another picture under its name does not."""
     try:
         [stored] = store.vectors("fingerprint", [record.row or 0])
@@ -166,8 +166,8 @@ def _looks_the_same(store: Store, record: Record, file: Path) -> bool:
 
 def new_record(store: Store, name: str, digest: str, chat: str = "") -> Record:
     """Its id comes from its content and its chat, so that a library built again gives the same addresses."""
-    ids = (hashlib.sha256(f"{digest}{chat or name}{n}".encode()).hexdigest() if n or chat else digest for n in count())
-    id = next(id[:16] for id in ids if not store.has_id(id[:16]))
+    ids = (key_of(f"{digest}{chat or name}{n}".encode()) if n or chat else digest for n in count())
+    id = next(id[:16] for id in ids if not store.record_with_id(id[:16]))
     return Record(id, name, digest, stamp="", chat=chat, approved=not chat)
 
 

@@ -19,31 +19,16 @@ from plato2.library.store.rows import Rows, among, pages
 
 _REMOVED = f"removed AND NOT missing AND fault = '' AND NOT todo & {Todo.FINGERPRINT.value}"  # and otherwise shown
 _HAS = "instr(',' || {} || ',', ',' || ? || ',')"
-_VALUES = 900  # in one statement; older SQLite takes no more than 999
+_SHOWN = f"row, id, path, hash, labelled, doubt, removed, media, file_name, chat, approved, {', '.join(FIELDS)}"
+_LISTED = "(SELECT value FROM json_each(?))"  # a list of any length, as one value
 _MEDIA = ("content_type", "width", "height", "animated")
 
 
 class EntryQueries(Database):
     def entries(self, rows: Rows, media: bool = True) -> list[Entry]:
         """Without `media`, no image file is opened to learn an older entry's type and size."""
-        columns = ", ".join(
-            (
-                "row",
-                "id",
-                "path",
-                "hash",
-                "labelled",
-                "doubt",
-                "removed",
-                "media",
-                "file_name",
-                "chat",
-                "approved",
-                *FIELDS,
-            )
-        )
         with self.suspecting_damage():
-            stored = {row["row"]: row for row in self.sql(f"SELECT {columns} FROM entries WHERE {among(rows)}")}
+            stored = {row["row"]: row for row in self.sql(f"SELECT {_SHOWN} FROM entries WHERE {among(rows)}")}
             return [self._entry(stored[row], media) for row in rows]
 
     def _entry(self, row: sqlite3.Row, media: bool) -> Entry:
@@ -60,11 +45,8 @@ class EntryQueries(Database):
     def rows(self, ids: Sequence[str], removed_too: bool = False) -> dict[str, int]:
         """The rows of those ids that are shown, in the order of `ids`."""
         wanted = f"(shown OR {_REMOVED})" if removed_too else "shown"
-        found: dict[str, int] = {}
-        for start in range(0, len(ids), _VALUES):
-            some = [storable(id) for id in ids[start : start + _VALUES]]
-            query = f"SELECT id, row FROM entries WHERE id IN ({','.join('?' * len(some))}) AND {wanted}"
-            found |= {row["id"]: row["row"] for row in self.sql(query, *some)}
+        query = f"SELECT id, row FROM entries WHERE id IN {_LISTED} AND {wanted}"
+        found: dict[str, int] = dict(map(tuple, self.sql(query, json.dumps(list(map(storable, ids))))))
         return {id: found[id] for id in ids if id in found}
 
     def row(self, id: str, removed_too: bool = False) -> int:
@@ -80,9 +62,7 @@ class EntryQueries(Database):
 
     def rows_with_content(self, digests: Sequence[str]) -> np.ndarray:
         """The shown entries whose files have one of these hashes."""
-        parts = [digests[start : start + _VALUES] for start in range(0, len(digests) + 1, _VALUES)]
-        queries = [(f"SELECT row FROM entries WHERE hash IN ({','.join('?' * len(p))}) AND shown", p) for p in parts]
-        return np.concatenate([self.numbers(query, *values) for query, values in queries])
+        return self.numbers(f"SELECT row FROM entries WHERE hash IN {_LISTED} AND +shown", json.dumps(list(digests)))
 
     def rows_where(self, where: Filter) -> np.ndarray:
         """In no order."""
@@ -104,10 +84,6 @@ class EntryQueries(Database):
         condition, values = self._condition(where)
         query = f"SELECT row FROM entries WHERE {condition} AND NOT labelled ORDER BY doubt DESC, id LIMIT ?"
         return np.array([row for (row,) in self.sql(query, *values, limit)], np.int64)
-
-    def count(self, where: Filter) -> int:
-        condition, values = self._condition(where)
-        return self.value(f"SELECT count(*) FROM entries WHERE {condition}", *values)
 
     def value_counts(self, field: str) -> dict[str, int]:
         """Each value of a field, or each item of a list, with its number of entries, the largest first."""

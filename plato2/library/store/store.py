@@ -16,11 +16,8 @@ from plato2.library.store.rows import Rows, among, pages
 from plato2.library.store.search_queries import SearchQueries
 
 VECTOR_TABLES = ("fingerprint", "on_white", "on_black", "meaning", "picture", "acts")
-_PLAIN = (
-    *("id", "path", "hash", "stamp", "missing", "removed", "fault", "todo", "doubt", "row"),
-    *("file_name", "chat", "approved"),
-)
 _JSON = ("found", "given", "imported", "media", "described")
+_PLAIN = tuple(name for name in Record.__annotations__ if name not in _JSON)
 
 
 class Store(EntryQueries, SearchQueries):
@@ -43,8 +40,8 @@ class Store(EntryQueries, SearchQueries):
     def records(self, rows: Rows) -> list[Record]:
         return [record for page in pages(rows) for record in self._records(among(page))]
 
-    def record_at(self, path: str, missing_too: bool = False) -> Record | None:
-        return next(iter(self._records("path = ?" + " AND NOT missing" * (not missing_too), path)), None)
+    def record_at(self, path: str) -> Record | None:
+        return next(iter(self._records("path = ? AND NOT missing", path)), None)
 
     def records_with_content(self, digest: str, limit: int = -1) -> list[Record]:
         """The newest first."""
@@ -59,15 +56,10 @@ class Store(EntryQueries, SearchQueries):
     def record_with_id(self, id: str) -> Record | None:
         return next(iter(self._records("id = ?", id)), None) if id else None
 
-    def has_id(self, id: str) -> bool:
-        return bool(self.value("SELECT 1 FROM entries WHERE id = ?", id))
-
     def _records(self, condition: str, *values: object) -> list[Record]:
+        rows = self.sql(f"SELECT {', '.join(_PLAIN + _JSON)} FROM entries WHERE {condition}", *values)
         with self.suspecting_damage():
-            return [
-                Record(**{name: row[name] for name in _PLAIN}, **{name: json.loads(row[name]) for name in _JSON})
-                for row in self.sql(f"SELECT {', '.join(_PLAIN + _JSON)} FROM entries WHERE {condition}", *values)
-            ]
+            return [Record(**dict(row) | {name: json.loads(row[name]) for name in _JSON}) for row in rows]
 
     def save(self, record: Record) -> int:
         """Write a record and all that follows from it, inside a transaction. Gives its row."""
