@@ -59,7 +59,8 @@ class Cluster:
             return
         images, chosen = chain(first, images), models.chosen.model_dump_json()
         with self._client() as client:
-            running, files = as_completed(loop=client.loop), {}
+            running = as_completed(loop=client.loop)
+            files: dict[object, str] = {}  # of the images that are on their way
             for done in count():
                 if done % _RECOUNT == 0:
                     room = _AHEAD * max(1, sum(client.nthreads().values()))
@@ -85,7 +86,7 @@ class Cluster:
                     client = stack.enter_context(Client(_local_cluster(stack, self.workers), set_as_default=False))
                 else:
                     security = Security(require_encryption=True) if self.scheduler.startswith("tls://") else None
-                    if security and not (security.tls_ca_file and security.tls_client_cert):
+                    if security and not all(map(security.get_tls_config_for_role("client").get, ("ca_file", "cert"))):
                         raise UserError(
                             f"{self.scheduler}: needs certificates; set DASK_DISTRIBUTED__COMM__TLS__CA_FILE, "
                             "…__TLS__CLIENT__CERT and …__TLS__CLIENT__KEY"

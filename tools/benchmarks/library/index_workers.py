@@ -14,6 +14,7 @@ import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from distributed import Client, LocalCluster
@@ -27,7 +28,7 @@ ON_LOOPBACK = {"host": "127.0.0.1", "scheduler_kwargs": {"dashboard": False, "da
 
 
 def cache_nothing() -> None:
-    ImageCache.get = lambda *_: None
+    patch.object(ImageCache, "get", lambda *_: None).start()
 
 
 def main(folder: str, count: str = "24") -> None:
