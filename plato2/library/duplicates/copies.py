@@ -1,12 +1,13 @@
 """Near-duplicates: images that show and say the same."""
 
 import zlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
 
 from plato2.library import word_matching
+from plato2.library.duplicates.closer_look import CloserLook
 from plato2.library.duplicates.fingerprint import BACKDROPS, SAME_PICTURE
 from plato2.library.search.matrix import Matrix
 from plato2.library.store import Kind, Store, pages
@@ -14,6 +15,7 @@ from plato2.library.store import Kind, Store, pages
 _BLOCK = 128
 _SAME_TEXT = 0.8  # Dice's coefficient over pairs of characters
 _TEXT_BITS = 2048
+_READ_ALIKE, _READ_DIFFERENTLY = 1, 2
 _ROUNDING = 0.01  # more than a `Matrix` moves a cosine
 
 
@@ -28,6 +30,7 @@ class Copies:
         for vectors in self._on_backdrops:
             self.transparent |= vectors.any(axis=1)
         self._texts: dict[int, np.ndarray] = {}
+        self.closer = CloserLook(store, rows)
 
     def same_picture(self, places: np.ndarray, start: int, least: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Which pairs look alike as they are, with the first on a backdrop, and with the second on one."""
@@ -39,12 +42,16 @@ class Copies:
             second[:, columns] |= self._plain[places] @ vectors[start + columns].T >= least
         return plain, first, second
 
-    def alike(self, places: np.ndarray, start: int = 0) -> np.ndarray:
-        """[places, the places from `start` on]. A small caption hardly moves a fingerprint, so OCR has a say too."""
+    def candidates(self, places: np.ndarray, start: int = 0) -> np.ndarray:
+        """[places, the places from `start` on]: 0 for strangers, or else what `confirmed` needs to know of the pair.
+
+        A small caption hardly moves a fingerprint, so OCR has a say too.
+        """
         plain, first, second = self.same_picture(places, start, SAME_PICTURE)
         alike = plain | first | second
         alike &= places[:, None] != np.arange(start, len(self._rows))
         lines, columns = np.flatnonzero(alike.any(axis=1)), np.flatnonzero(alike.any(axis=0))
+        verdicts = np.zeros(alike.shape, np.int8)
         if len(lines):
             pairs = np.ix_(lines, columns)
             own, other = self._pairs(places[lines]), self._pairs(start + columns)
@@ -53,14 +60,32 @@ class Copies:
             hidden = (first[pairs] & (shared >= _SAME_TEXT * other_size)) | (
                 second[pairs] & (shared >= _SAME_TEXT * own_size)
             )
-            alike[pairs] &= (2 * shared >= _SAME_TEXT * (own_size + other_size)) | (hidden & ~plain[pairs])
-        return alike
+            read_alike = (2 * shared >= _SAME_TEXT * (own_size + other_size)) | (hidden & ~plain[pairs])
+            verdicts[pairs] = alike[pairs] * np.where(read_alike, _READ_ALIKE, plain[pairs] * _READ_DIFFERENTLY)
+        return verdicts
+
+    def confirmed(self, place: int, line: np.ndarray, start: int = 0) -> np.ndarray:
+        """The duplicates among a line of `candidates`. OCR may read two sizes of an image differently, and a
+        fingerprint is of one frame, so the files have the last word."""
+        alike, unlike = (start + np.flatnonzero(line == verdict) for verdict in (_READ_ALIKE, _READ_DIFFERENTLY))
+        others = np.union1d(alike, np.fromiter(self.closer.same_pixels(place, unlike.tolist()), int))
+        return np.fromiter(self._moving_alike(place, self.with_flattened(others, start)), int)
+
+    def _moving_alike(self, first: int, others: np.ndarray) -> Iterator[int]:
+        """A still is a copy of any animation that it was taken from, and must not join two of them."""
+        for other in others.tolist():
+            if not self.closer.move_differently(first, other):
+                yield other
+                if self.closer.entry(other).animated and not self.closer.entry(first).animated:
+                    first = other
 
     def with_flattened(self, members: np.ndarray, start: int = 0) -> np.ndarray:
         """Also the copies of the transparent members: a sticker's copy on white is one with its copy on black."""
         if not (transparent := members[self.transparent[members]]).size:
             return members
-        return np.union1d(members, start + np.flatnonzero(self.alike(transparent, start).any(axis=0)))
+        return np.union1d(
+            members, start + np.flatnonzero((self.candidates(transparent, start) == _READ_ALIKE).any(axis=0))
+        )
 
     def _pairs(self, places: np.ndarray) -> np.ndarray:
         """[places, bits]: the pairs of neighbouring characters that OCR read in each, hashed."""
@@ -88,8 +113,8 @@ def duplicates_of(
     copies, visible = Copies(store, pool), np.isin(pool, np.flatnonzero(shown))
     found = []
     for places in map(np.asarray, pages(np.searchsorted(pool, rows), _BLOCK)):
-        for place, line in zip(places, copies.alike(places), strict=True):
-            others = copies.with_flattened(np.flatnonzero(line))
+        for place, line in zip(places, copies.candidates(places), strict=True):
+            others = copies.confirmed(place, line)
             found.append(pool[others[visible[others] & (others != place)]])
     return found
 

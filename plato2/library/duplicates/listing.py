@@ -5,7 +5,6 @@ from functools import lru_cache
 import numpy as np
 
 from plato2.library.duplicates import groups
-from plato2.library.duplicates.fingerprint import BACKDROPS
 from plato2.library.entry import Entry, Filter
 from plato2.library.library import Library
 
@@ -26,12 +25,7 @@ class DuplicateListing:
         return [np.array(rows) for rows in kept if len(rows) > 1]
 
     def best_first(self, rows: np.ndarray) -> list[Entry]:
-        """The copy to keep comes first: one that moves, then one that is transparent, then the largest, the oldest."""
-        store = self._library._store
-        transparent = np.any([store.vectors(kind, rows).any(axis=1) for kind in BACKDROPS], axis=0)
-        entries = store.entries(rows)
-        merits = [(one.animated, transparent[place], one.width * one.height) for place, one in enumerate(entries)]
-        return [entries[place] for place in sorted(range(len(rows)), key=merits.__getitem__, reverse=True)]
+        return groups.best_first(self._library._store, rows)
 
     def _find_groups(self, content_key: int) -> list[list[int]]:
         rows = np.union1d(self._library._rows(Filter()), self._library._rows(Filter(removed=True)))
