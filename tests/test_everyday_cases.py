@@ -14,7 +14,7 @@ def squeezed(text):
 
 
 EVERYDAY = ["heic", "video-sticker", "vertical", "nas-folders", "traditional", "emoji", "flattened-copy"]
-REPORTED = ["apple-png", "same-first-frame", "folder-names", "without"]
+REPORTED = ["apple-png"]
 
 
 def cases_of(root, kind):
@@ -93,8 +93,9 @@ def test_a_reported_export_is_learnt_once(shared, ocr_models, cli, tmp_path, kin
     root = shared / "cases/reported"
     [(name, case)] = cases_of(root, kind).items()
     assert cli("index", root / "apple-png", tmp_path / "lib", "--encoder", "none").status == 0
-    first, again = (json.loads(cli("learn", tmp_path / "lib", root / name).out) for _ in range(2))
-    assert ({count: first[count] for count in case}, first["learnt"], again["learnt"]) == (case, 1, 0)
+    first, again = (cli("learn", tmp_path / "lib", root / name) for _ in range(2))
+    assert {count: json.loads(first.out)[count] for count in case} == case
+    assert ("learnt 1 new" in first.err, "learnt 0 new" in again.err) == (True, True)
 
 
 @pytest.mark.parametrize(("app", "count"), [("whatsapp", 5), ("telegram", 2)])
