@@ -28,7 +28,7 @@ BOTH = [
     "pillow>=11",
     "platformdirs>=4",
     "prometheus-client>=0.20",
-    "pydantic>=2.7",
+    "pydantic>=2.12",
     "python-dateutil>=2.9",
     "python-multipart>=0.0.18",
     "pyyaml>=6",
@@ -42,7 +42,7 @@ BOTH = [
     "uvicorn>=0.30",
 ]
 # This OpenCV has the version of PaddleOCR's, for the same results. In the full install it would overwrite that.
-SERVING_ONLY = ["numpy>=1.26", "opencv-python-headless==4.10.0.84", "rapidocr>=3.10,<4"]
+SERVING_ONLY = ["numpy>=1.26", "opencv-python-headless==4.10.0.84", "rapidocr[rtl]>=3.10,<4"]
 FULL_ONLY = [
     # The CPU and GPU builds own the same files, so only one may be asked for.
     "paddlepaddle-gpu==3.3.1" if BUILD.startswith("cu") else "paddlepaddle==3.3.1",
@@ -73,7 +73,7 @@ EXTRAS = {
     "cluster": ["cryptography>=42", "distributed>=2024.8"],
     "discord": ["discord.py>=2.4"],
     "jieba": ["jieba>=0.42"],  # to serve a ranker on one of PaddleNLP's backbones
-    "qq": ["nonebot-adapter-onebot>=2.4.6", "nonebot2>=2.4", "websockets>=13"],
+    "qq": ["aiolimiter>=1.1", "nonebot-adapter-onebot>=2.4.6", "nonebot2>=2.4", "websockets>=13"],
     "telegram": ["python-telegram-bot[rate-limiter]>=22"],
 }
 CHECKS = ["hypothesis", "import-linter", "mypy", "playwright", "pytest", "ruff", "types-cachetools", "types-PyYAML"]
@@ -90,10 +90,10 @@ setup(
     package_dir={"plato2": "plato2", "plato2.tasks": "tasks", "plato2.conf": "conf"},
     package_data={
         "plato2": ["py.typed"],
-        "plato2.acts": ["heads/*"],
+        "plato2.acts": ["fitted/*"],
         "plato2.backends": ["graphs/*"],
         "plato2.conf": ["*/*.yaml"],
-        "plato2.embeddings": ["heads/*", "*.tsv"],
+        "plato2.embeddings": ["*.tsv"],
         "plato2.experiments": ["templates/*"],
         "plato2.library.indexing": ["*.safetensors"],
         "plato2.sample": ["data/*", "data/*/*"],

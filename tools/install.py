@@ -29,28 +29,30 @@ def run_as_root(command: str | None) -> bool:
 
 
 class Environment:
-    """A checkout's .venv. Its record says what is installed, and a mark stands while that is being changed."""
+    """A checkout's .venv or .venv-serve. Its record says what is installed, and a mark stands while that changes."""
 
-    def __init__(self, root: Path) -> None:
-        self.root, self.folder = root, root / ".venv"
+    def __init__(self, root: Path, serving: bool) -> None:
+        self.root, self.folder = root, root / (".venv-serve" if serving else ".venv")
+        self.pins = "constraints-serve.txt" if serving else "constraints.txt"
         self.python = self.folder / "bin" / "python"
         self.record, self.mark = self.folder / "setup.json", self.folder / "setup.unfinished"
 
-    def update(self, build: str, dev: bool) -> None:
+    def update(self, build: str, extras: set[str]) -> None:
         state = read_json(self.record) if self.record.exists() else {}
         # pip cannot mend a package that it was killed in, and a moved environment's scripts point at the old place.
         if self.mark.exists() or not self.python.exists() or state.get("root", str(self.root)) != str(self.root):
             self.create()
             state = {}
-        pins = [content_hash(self.root / name) for name in ("setup.py", "constraints.txt")]
-        wanted = {"root": str(self.root), "pins": pins, "build": build, "dev": dev or state.get("dev", False)}
-        if build != state.get("build"):
+        pins = [content_hash(self.root / name) for name in ("setup.py", self.pins)]
+        extras = extras | set(state.get("extras", []))
+        wanted = {"root": str(self.root), "pins": pins, "build": build, "extras": sorted(extras)}
+        if build not in (state.get("build"), "none"):
             wanted["build"] = build = self.replace_paddle(build, state.get("build"))
         if state == wanted:
             return
         say(f"installing into {self.folder}; the first time takes a few minutes")
-        project = ".[dev]" if wanted["dev"] else "."
-        self.change("install", "--constraint", "constraints.txt", "--editable", project, build=build)
+        project = f".[{','.join(sorted(extras))}]" if extras else "."
+        self.change("install", "--constraint", self.pins, "--editable", project, build=build)
         write_json(self.record, wanted)
 
     def create(self) -> None:
@@ -102,9 +104,10 @@ class Environment:
 
 def set_up(root: Path) -> None:
     build = os.environ.get("PLATO2_PADDLE") or machine.paddle_build(machine.nvidia_cards())
-    if not re.fullmatch(r"cpu|cu\d+", build):
-        raise UserError(f"PLATO2_PADDLE={build}: give cpu, or a CUDA build such as cu118 or cu126")
-    environment = Environment(root)
+    if not re.fullmatch(r"none|cpu|cu\d+", build):
+        raise UserError(f"PLATO2_PADDLE={build}: give none, cpu, or a CUDA build such as cu118 or cu126")
+    environment = Environment(root, serving := build == "none")
+    extras = set(os.environ.get("PLATO2_EXTRAS", "").replace(",", " ").split())
     environment.folder.mkdir(exist_ok=True)
     with (environment.folder / "setup.lock").open("w") as lock:
         try:
@@ -113,8 +116,9 @@ def set_up(root: Path) -> None:
             say("waiting for another set-up to finish")
             fcntl.flock(lock, fcntl.LOCK_EX)
         os.set_inheritable(lock.fileno(), True)  # so that a pip which outlives us still holds it
-        environment.update(build, dev=os.environ.get("PLATO2_DEV") == "1")
-        if (missing := machine.missing_libraries()) and not run_as_root(machine.install_command(missing)):
+        environment.update(build, extras | {"dev"} if os.environ.get("PLATO2_DEV") == "1" else extras)
+        missing = [] if serving else machine.missing_libraries()
+        if missing and not run_as_root(machine.install_command(missing)):
             say(machine.library_advice(missing))
 
 

@@ -1,6 +1,7 @@
 """A QQ bot (NoneBot 2, OneBot v11) that answers with a sticker when one fits. docs/bots.md says how to run it."""
 
 import os
+import ssl
 from collections import defaultdict, deque
 
 import httpx
@@ -15,8 +16,10 @@ plato2 = httpx.AsyncClient(
     auth=("bot", os.environ.get("PLATO2_TOKEN", "")),
     timeout=60,
 )
-qq_images = httpx.AsyncClient(timeout=60, follow_redirects=True)
-histories: dict[tuple, deque[dict]] = defaultdict(lambda: deque(maxlen=40))  # by group or friend
+older_ciphers = ssl.create_default_context()
+older_ciphers.set_ciphers("DEFAULT")  # QQ's media host has no others
+qq_images = httpx.AsyncClient(verify=older_ciphers, timeout=60, follow_redirects=True)
+histories: dict[str, deque[dict]] = defaultdict(lambda: deque(maxlen=40))  # by chat
 
 nonebot.init()
 nonebot.get_driver().register_adapter(Adapter)
@@ -26,38 +29,43 @@ async def ask(method: str, path: str, **request) -> httpx.Response:
     return (await plato2.request(method, path, **request)).raise_for_status()
 
 
+def is_sticker(image: dict) -> bool:
+    """One from QQ's store has `emoji_id` instead."""
+    return any(str(image.get(key)) == "1" for key in STICKER) or bool(image.get("emoji_id"))
+
+
 @nonebot.on_message().handle()
 async def answer(bot: Bot, event: MessageEvent) -> None:
-    history = histories[event.message_type, getattr(event, "group_id", event.user_id)]
+    chat = f"qq:{event.group_id}" if event.message_type == "group" else f"qq:user:{event.user_id}"
+    history = histories[chat]
     said = {"role": "user", "name": event.get_user_id(), "content": event.get_plaintext().strip()[:10_000]}
-    stickers = [one.data for one in event.message["image"] if any(str(one.data.get(key)) == "1" for key in STICKER)]
+    stickers = [one.data for one in event.message["image"] if is_sticker(one.data)]
     quoted = event.reply and event.reply.message.extract_plain_text().strip()
-    answered = [{"role": "user", "content": quoted}] if quoted and not said["content"] else list(history)
+    answered = [{"role": "user", "content": quoted}] if event.reply and not said["content"] else list(history)
     if said["content"] or stickers:
         history.append(said)
     if LEARN and stickers:
-        said["meme"] = await learn(stickers[0]["url"], [*answered, said] if said["content"] else answered)
+        said["meme"] = await learn(chat, stickers[0]["url"], [*answered, said] if said["content"] else answered)
     if stickers or not said["content"]:
         return
-    suggestion = (await ask("POST", "/v1/suggest", json={"messages": list(history)})).json()
+    suggestion = (await ask("POST", "/v1/suggest", json={"messages": list(history), "chat": chat})).json()
     if not suggestion["send"]:
         return
     meme = suggestion["results"][0]
-    said["meme"] = meme["id"]  # so that it is not sent again soon
     image = await ask("GET", f"/media/{meme['id']}", params={"format": "qq"})
     segment = MessageSegment.image(image.content)
     segment.data.update(STICKER)
     await bot.send(event, segment)
 
 
-async def learn(url: str, answered: list[dict]) -> str:
+async def learn(chat: str, url: str, answered: list[dict]) -> str:
     """Keeps a sticker that someone sent, teaches that it suits the last of `answered`, and gives its id."""
     image = (await qq_images.get(url)).raise_for_status().content
-    meme = (await ask("POST", "/v1/memes", files={"file": image}, data={"restore": False})).json()
+    meme = (await ask("POST", "/v1/memes", files={"file": image}, data={"chat": chat})).json()
     if meme["outcome"] == "new":
         await ask("PATCH", f"/v1/memes/{meme['id']}", json={"collection": "qq"})
     if answered and answered[-1]["content"] and not meme["removed"]:
-        await ask("POST", "/v1/feedback", json={"messages": answered, "meme": meme["id"]})
+        await ask("POST", "/v1/feedback", json={"messages": answered, "meme": meme["id"], "chat": chat})
     return meme["id"]
 
 

@@ -12,14 +12,16 @@ import typer
 from plato2 import __version__
 from plato2.cli._arguments import printable
 from plato2.errors import UserError
+from plato2.system.runtime import NEEDS_FULL_INSTALL, is_serving_install
 
 # Each panel of the help, the package that has its commands, and their names.
 _COMMANDS = (
     ("Start", "plato2.cli", "demo doctor"),
     ("Images", "plato2.cli.images", "ocr recognize index search library collect"),
-    ("Chat", "plato2.cli.chat", "chat serve mcp learn feedback"),
+    ("Chat", "plato2.cli.chat", "bot chat serve mcp learn feedback"),
     ("Models and experiments", "plato2.cli.experiments", "train predict score compare convert export reproduce rate"),
 )
+_SERVING = "index search library recognize ocr learn feedback chat serve mcp bot doctor"  # all that plato2-serve has
 
 
 def build() -> typer.Typer:
@@ -29,11 +31,20 @@ def build() -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
+    serving = is_serving_install()
     for panel, package, names in _COMMANDS:
         for name in names.split():
-            app.command(name, rich_help_panel=panel)(getattr(import_module(f"{package}.{name}"), name))
+            if serving and name not in _SERVING.split():
+                anything = {"allow_extra_args": True, "ignore_unknown_options": True}
+                app.command(name, hidden=True, add_help_option=False, context_settings=anything)(_not_installed)
+            else:
+                app.command(name, rich_help_panel=panel)(getattr(import_module(f"{package}.{name}"), name))
     app.callback()(_options)
     return app
+
+
+def _not_installed(context: typer.Context) -> None:
+    raise UserError(f"`plato2 {context.info_name}` {NEEDS_FULL_INSTALL}")
 
 
 def _show_version(asked: bool) -> None:
@@ -67,10 +78,15 @@ def main(arguments: list[str] | None = None) -> None:
         build()(args=arguments, prog_name="plato2")
     except UserError as error:
         _refuse(str(error))
+    except ModuleNotFoundError as error:
+        if not is_serving_install():
+            raise
+        _refuse(f"{error.name} is missing; install it with pip, or see docs/install.md for the full install")
     except OSError as error:
         _refuse(f"{error.filename}: {error.strerror}" if error.filename else str(error))
 
 
 def _refuse(message: str) -> None:
-    print("plato2:", printable(message), file=sys.stderr)
+    with suppress(OSError):
+        print("plato2:", printable(message), file=sys.stderr)
     sys.exit(2)

@@ -17,7 +17,7 @@ from plato2 import __version__
 from plato2.errors import UserError
 from plato2.system import machine, runtime
 
-_SHOWN = ("paddlepaddle", "paddlepaddle-gpu", "paddlenlp", "paddleocr", "onnxruntime", "numpy")
+_SHOWN = ("paddlepaddle", "paddlepaddle-gpu", "paddlenlp", "paddleocr", "rapidocr", "onnxruntime", "numpy")
 _OPENCV = "opencv-contrib-python"
 _REINSTALL = "run tools/setup.sh, or install plato2 again with pip"
 _TRIAL = """
@@ -27,6 +27,7 @@ import cv2, paddle, paddlenlp.transformers
 assert float((paddle.ones([2, 2]) @ paddle.ones([2, 2])).sum()) == 8, "a matrix product came out wrong"
 print(paddle.get_device())
 """
+_SERVING_TRIAL = "import cv2, onnxruntime; print(onnxruntime.get_device().lower())"
 
 
 class Finding(NamedTuple):
@@ -39,22 +40,26 @@ def examine() -> Iterator[Finding]:
     versions = {str(canonicalize_name(found.name)): found.version for found in metadata.distributions() if found.name}
     yield Finding("plato2", f"{__version__}, Python {platform.python_version()}, {platform.platform()}")
     yield Finding("packages", ", ".join(f"{name} {versions[name]}" for name in _SHOWN if name in versions))
-    yield from _requirements(versions)
-    yield from _opencv(versions)
-    if missing := machine.missing_libraries():
-        yield Finding("libraries", machine.library_advice(missing), fault=True)
-    yield from _gpu(versions)
-    yield _device()
+    if serving := runtime.is_serving_install():
+        yield from _requirements("plato2-serve", versions)
+        yield _trial(_SERVING_TRIAL, "ONNX Runtime or OpenCV")
+    else:
+        yield from _requirements("plato2", versions)
+        yield from _opencv(versions)
+        if missing := machine.missing_libraries():
+            yield Finding("libraries", machine.library_advice(missing), fault=True)
+        yield from _gpu(versions)
+        yield _trial(_TRIAL, "Paddle, PaddleNLP or OpenCV")
     yield Finding("threads", str(runtime.threads()))
-    yield _ocr_weights()
+    yield _ocr_weights(serving)
     yield _cache()
 
 
-def _requirements(versions: Mapping[str, str]) -> Iterator[Finding]:
-    if "plato2" not in versions:
-        yield Finding("packages", f"plato2 is not installed; {_REINSTALL}", fault=True)
+def _requirements(distribution: str, versions: Mapping[str, str]) -> Iterator[Finding]:
+    if distribution not in versions:
+        yield Finding("packages", f"{distribution} is not installed; {_REINSTALL}", fault=True)
         return
-    for needed in map(Requirement, metadata.requires("plato2") or []):
+    for needed in map(Requirement, metadata.requires(distribution) or []):
         if needed.marker and not needed.marker.evaluate({"extra": ""}):
             continue
         found = versions.get(canonicalize_name(needed.name))
@@ -83,20 +88,22 @@ def _gpu(versions: Mapping[str, str]) -> Iterator[Finding]:
         yield Finding("GPU", f"unused, as Paddle is the CPU build; {cure} as docs/install.md shows", fault=True)
 
 
-def _device() -> Finding:
+def _trial(program: str, parts: str) -> Finding:
     """Tried in another process, as a build that doesn't suit the machine crashes rather than raises."""
     try:
-        trial = subprocess.run([sys.executable, "-c", _TRIAL], capture_output=True, errors="replace", timeout=300)
+        trial = subprocess.run([sys.executable, "-c", program], capture_output=True, errors="replace", timeout=300)
     except subprocess.TimeoutExpired:
-        return Finding("device", "Paddle did not start within five minutes; check the GPU's driver", fault=True)
+        return Finding("device", f"{parts} did not start in five minutes; check the GPU's driver", fault=True)
     if trial.returncode == 0:
         return Finding("device", trial.stdout.split()[-1])
     cause = trial.stderr.strip().rpartition("\n")[2] or f"exit status {trial.returncode}"
-    return Finding("device", f"Paddle, PaddleNLP or OpenCV does not run ({cause}); see docs/install.md", fault=True)
+    return Finding("device", f"{parts} does not run ({cause}); see docs/install.md", fault=True)
 
 
-def _ocr_weights() -> Finding:
+def _ocr_weights(serving: bool) -> Finding:
     if not (folder := os.environ.get("PLATO2_OCR_MODELS")):
+        if serving:
+            return Finding("OCR", "PP-OCRv6 small, from RapidOCR")
         home = Path(os.environ.get("PADDLE_PDX_CACHE_HOME") or Path.home() / ".paddlex") / "official_models"
         names = ", ".join(sorted(model.name for model in home.glob("PP-OCR*")))
         return Finding(

@@ -2,8 +2,11 @@
 
 # ruff: noqa: E402 - Paddle reads the environment while it loads
 
-from plato2.system.runtime import prepare_environment
+from plato2.errors import UserError
+from plato2.system.runtime import NEEDS_FULL_INSTALL, is_serving_install, prepare_environment
 
+if is_serving_install():
+    raise UserError(f"this model must first go through `plato2 export`, or run on Paddle, which {NEEDS_FULL_INSTALL}")
 prepare_environment()
 
 import paddle

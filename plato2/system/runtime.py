@@ -11,11 +11,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import NoReturn
 
 from plato2.errors import UserError
+
+NEEDS_FULL_INSTALL = "needs the full install; in a new environment, run `pip install .` without PLATO2_PADDLE=none"
+
+
+def is_serving_install() -> bool:
+    return find_spec("paddle") is None
 
 
 def threads() -> int:

@@ -36,7 +36,14 @@ def root(tmp_path, gpus, monkeypatch):
         f"plato2/{name}.py"
         for name in ("__init__", "errors", "storage/__init__", "storage/files", "system/__init__", "system/machine")
     ]
-    for name in ["setup.py", "constraints.txt", "tools/setup.sh", "tools/install.py", *modules]:
+    for name in [
+        "setup.py",
+        "constraints.txt",
+        "constraints-serve.txt",
+        "tools/setup.sh",
+        "tools/install.py",
+        *modules,
+    ]:
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, root / name)
     create(root / ".venv")
@@ -67,6 +74,18 @@ def test_pip_runs_only_when_something_has_changed(root, monkeypatch):
     assert asked(root) == []
     (root / "constraints.txt").write_text("rich==15.0.0")
     assert verbs(asked(root)) == ["install"]
+
+
+def test_the_serving_install_has_a_folder_and_pins_of_its_own_and_keeps_its_extras(root, monkeypatch):
+    set_up(root)
+    monkeypatch.setenv("PLATO2_PADDLE", "none")
+    for extra, project in {"telegram": ".[telegram]", "qq": ".[qq,telegram]"}.items():
+        monkeypatch.setenv("PLATO2_EXTRAS", extra)
+        assert asked(root) == [f"none: install --constraint constraints-serve.txt --editable {project}"]
+    assert asked(root) == [] and (root / ".venv-serve" / "setup.json").exists()
+    monkeypatch.delenv("PLATO2_PADDLE")
+    monkeypatch.delenv("PLATO2_EXTRAS")
+    assert asked(root) == []
 
 
 def test_a_gpu_build_replaces_the_cpu_one_and_stays(root, gpus):
@@ -144,4 +163,4 @@ def test_without_a_suitable_python_the_calling_script_stops(root, monkeypatch):
 
 def test_paddles_version_is_the_same_everywhere():
     assert f"\npaddlepaddle=={machine.PADDLE_VERSION}\n" in (ROOT / "constraints.txt").read_text()
-    assert f'"{{PADDLE}}=={machine.PADDLE_VERSION}"' in (ROOT / "setup.py").read_text()
+    assert (ROOT / "setup.py").read_text().count(f'=={machine.PADDLE_VERSION}"') == 2

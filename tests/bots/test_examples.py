@@ -28,16 +28,16 @@ pytestmark = pytest.mark.parametrize("learning", [False, True])
 
 @pytest.fixture
 def lessons():
-    """What the chat has been taught: the last turn's text, and the meme's id."""
+    """What the chat has been taught: the last turn's text, the meme's id, the rating and the chat."""
     return queue.Queue()
 
 
 @pytest.fixture
 def run_bot(serve, small_library, lessons, learning, tmp_path):
     class WatchedChat(Chat):
-        def feedback(self, turns, meme, rating=1):
-            super().feedback(turns, meme, rating)
-            lessons.put((turns[-1].text, getattr(meme, "id", meme), rating))
+        def feedback(self, turns, meme, rating=1, **options):
+            super().feedback(turns, meme, rating, **options)
+            lessons.put((turns[-1].text, getattr(meme, "id", meme), rating, options["chat"]))
 
     frames = [Image.open(io.BytesIO(draw(number, size=(60, 40)))) for number in range(3)]
     frames[0].save(moving := io.BytesIO(), "GIF", save_all=True, append_images=frames[1:], duration=100)
@@ -81,8 +81,8 @@ def test_the_telegram_bot(run_bot, small_library, sticker_ids, lessons, learning
     collected = small_library.entries(Filter(collection="nights", tag="🌙"))
     assert (len(collected), len(small_library)) == (learning, 8 + learning)  # the removed one has not come back
     assert small_library.get(sticker_ids["happy cat"]).collection == "animals"
-    taught = [("good night", collected[0].id, 1), ("I won", sticker_ids["happy cat"], 1)] if learning else []
-    assert list(lessons.queue) == taught
+    taught = [("good night", collected[0].id), ("I won", sticker_ids["happy cat"])] if learning else []
+    assert list(lessons.queue) == [(*lesson, 1, "telegram:-100") for lesson in taught]
 
 
 def test_the_qq_bot(run_bot, small_library, lessons, learning):
@@ -112,7 +112,8 @@ def test_the_qq_bot(run_bot, small_library, lessons, learning):
         moving = picture_sent_for("dancing party", 200)
         assert (moving.format, moving.n_frames) == ("GIF", 3)
         if learning:
-            text, id, rating = lessons.get(timeout=PATIENCE)
+            text, id, rating, chat = lessons.get(timeout=PATIENCE)
+            assert chat == "qq:100"
             kept = small_library.get(id)
             assert (text, rating, kept.collection, Path(kept.image).read_bytes()) == (
                 "谢谢老板",
