@@ -10,7 +10,7 @@ from cachetools import LRUCache
 
 from plato2.acts.heads import EncodeLayers, heads_can_read, load_head, plain, points_of
 from plato2.acts.names import ACTS
-from plato2.dialogue.messages import SENDER
+from plato2.dialogue.messages import SENDER, is_user
 from plato2.dialogue.tokens import meme_words
 from plato2.dialogue.turn import Turn
 
@@ -55,7 +55,7 @@ def said_lately(turns: Sequence[Turn]) -> list[str]:
 
 def is_answered(turn: Turn, turns: Sequence[Turn]) -> bool:
     """Whether a sticker answers this turn. Where nothing tells who sends the sticker, it goes with the turn."""
-    return turn.speaker != SENDER and any(one.speaker in (SENDER, "user") for one in turns)
+    return turn.speaker != SENDER and any(one.speaker == SENDER or is_user(one.speaker) for one in turns)
 
 
 def _read(texts: Sequence[str], points: np.ndarray | None) -> tuple[np.ndarray, list[Cues]]:
