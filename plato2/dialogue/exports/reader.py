@@ -18,9 +18,7 @@ from plato2.images.media import SUFFIXES, describe
 from plato2.memes.catalogue import Catalogue
 from plato2.memes.meme import Meme
 from plato2.packs.archives import unpack
-from plato2.storage.cache import key_of
-from plato2.storage.files import atomic
-from plato2.system.runtime import cache_folder
+from plato2.storage.cache import ImageCache, key_of
 
 log = logging.getLogger(__name__)
 
@@ -158,7 +156,7 @@ def _memes_of(attachments: Sequence[Attachment], keep_copies: bool) -> dict[Path
                 if (digest := key_of(content)) not in memes:
                     with blamed_on(file):
                         suffix = SUFFIXES[describe(content).content_type]
-                    image = _copy(content, f"{digest}{suffix}") if keep_copies else file
+                    image = ImageCache("exported").put_file(digest + suffix, content) if keep_copies else file
                     memes[digest] = Meme(digest[:16], attachment.title, image=os.fspath(image), digest=digest)
                 digests[file] = digest
             except BrokenImage as error:
@@ -166,11 +164,3 @@ def _memes_of(attachments: Sequence[Attachment], keep_copies: bool) -> dict[Path
         if (known := digests[file]) and attachment.emoji and attachment.emoji not in memes[known].tags:
             memes[known] = replace(memes[known], tags=(*memes[known].tags, attachment.emoji))
     return {file: memes[digest] for file, digest in digests.items() if digest}
-
-
-def _copy(content: bytes, name: str) -> Path:
-    """A zip's stickers are kept in the cache. Its messages are not."""
-    if not (file := cache_folder() / "exported-stickers" / name).exists():
-        with atomic(file) as scratch:
-            scratch.write_bytes(content)
-    return file
