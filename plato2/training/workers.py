@@ -1,6 +1,9 @@
 """The processes that `paddle.distributed.launch` started. Without it there is one, and nothing here loads Paddle."""
 
+import atexit
+import ctypes
 import os
+import platform
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -29,9 +32,21 @@ def gather(value: T) -> list[T]:
 
     if not paddle.distributed.is_initialized():
         paddle.distributed.init_parallel_env()
+        skip_cpp_destructors()
     values: list[Any] = []
     paddle.distributed.all_gather_object(values, value)
     return values
+
+
+def skip_cpp_destructors() -> None:
+    """End this process, with its own status, as soon as Python has finished.
+
+    The first worker hosts Paddle's store in a thread that is never stopped. If another worker hangs up after C++ has
+    destroyed its static objects, that thread uses them and aborts the process, although the run is whole.
+    """
+    if platform.libc_ver()[0] == "glibc":  # what is registered last runs first, and is handed the status
+        libc = ctypes.CDLL(None)
+        atexit.register(libc.on_exit, libc._exit, None)
 
 
 def wait() -> None:

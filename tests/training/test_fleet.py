@@ -71,7 +71,7 @@ def test_the_fleet_option_gives_the_metrics_of_one_process(offline, tiny_bert, t
     command = [sys.executable, "-m", "plato2", "train", "cpu/task2", FOLDER, tmp_path / "two", "--fleet"]
     finished = subprocess.run(
         [*offline, *command, f"backbone={tiny_bert}", *QUICK, *settings],
-        env=os.environ | {"PLATO2_WORKERS": "2"},
+        env=os.environ | {"PLATO2_WORKERS": "2", "CUDA_VISIBLE_DEVICES": "0"},
         capture_output=True,
         text=True,
         timeout=600,
@@ -82,3 +82,13 @@ def test_the_fleet_option_gives_the_metrics_of_one_process(offline, tiny_bert, t
         json.loads(finished.stdout)["c_val_task2"]
         == train_tiny("task2", tiny_bert, tmp_path / "one", *settings)["c_val_task2"]
     )
+
+
+def test_a_worker_ends_with_its_own_status_before_the_cpp_destructors():
+    """`abort` stands in for Paddle's store, which aborts if a worker hangs up while they run."""
+    program = "import ctypes, sys; c = ctypes.CDLL(None); c.on_exit(c.abort, None); {}print('done'); sys.exit(3)"
+    cure = "from plato2.training import workers; workers.skip_cpp_destructors(); "
+    plain, cured = (
+        subprocess.run([sys.executable, "-c", program.format(one)], capture_output=True) for one in ("", cure)
+    )
+    assert (plain.returncode, cured.returncode, cured.stdout) == (-6, 3, b"done\n")
