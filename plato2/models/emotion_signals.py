@@ -10,7 +10,6 @@ from dataclasses import dataclass, fields
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_matrix
 
 from plato2.dialogue.emotion_prompts import emotion_flow
 from plato2.dialogue.tokens import meme_words
@@ -20,10 +19,24 @@ _LONGEST_NGRAM = 3
 _MOST_CHARACTERS = 300
 
 
+class NgramMatrix(NamedTuple):
+    """A sparse matrix, in NumPy alone, since a server may have no SciPy."""
+
+    values: np.ndarray
+    rows: np.ndarray
+    columns: np.ndarray
+    height: int
+
+    def __matmul__(self, weights: np.ndarray) -> np.ndarray:
+        product = np.zeros((self.height, weights.shape[1]), weights.dtype)
+        np.add.at(product, self.rows, self.values[:, None] * weights[self.columns])
+        return product
+
+
 class Signals(NamedTuple):
     """Of a batch of conversations. Stored models hold weights for them, so their meanings must not change."""
 
-    ngrams: csr_matrix  # [conversations, known n-grams], each row of length one
+    ngrams: NgramMatrix  # [conversations, known n-grams], each row of length one
     flow: np.ndarray  # [conversations, FLOW_FEATURES × emotions]
     recurrence: np.ndarray  # [conversations, emotions, 7]: how each emotion has occurred so far
 
@@ -37,7 +50,7 @@ class Signals(NamedTuple):
         flow = np.stack([emotion_flow(turns, classes) for turns in batch])
         own_last, own_count, other_last, other_count = each = flow.reshape(len(batch), 4, -1).swapaxes(0, 1)
         recurrence = np.stack([*each, own_count > 0, other_count > 0, own_last * other_last], axis=2)
-        return cls(csr_matrix((values, (rows, columns)), (len(batch), len(known))), flow, recurrence)
+        return cls(NgramMatrix(values, rows, columns, len(batch)), flow, recurrence)
 
 
 def ngrams_of(turn: Turn) -> np.ndarray:

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.sparse import csr_matrix
 from scipy.special import log_softmax
 
 from plato2.dialogue.turn import Turn
@@ -23,6 +24,9 @@ def fit_signals(conversations: Sequence[Sequence[Turn]], classes: Mapping[str, i
     commonest = np.argsort(-counts, kind="stable")[:_MOST_NGRAMS]
     known = np.sort(hashes[commonest[counts[commonest] >= _FEWEST_TURNS]])
     signals = Signals.of([turns if with_flow else turns[-1:] for turns in conversations], known, classes)
+    values, rows, columns, height = signals.ngrams
+    ngrams = csr_matrix((values, (rows, columns)), (height, len(known)))  # multiplies far quicker
+    signals = signals._replace(ngrams=ngrams)
     shapes = [(len(known), emotions), (signals.flow.shape[1], emotions), signals.recurrence.shape[2:], (emotions,)]
     sizes = [int(np.prod(shape)) for shape in shapes]
     deviations, wanted = np.repeat(_DEVIATIONS, sizes), np.eye(emotions, dtype=np.float32)[labels]
@@ -35,7 +39,7 @@ def fit_signals(conversations: Sequence[Sequence[Turn]], classes: Mapping[str, i
         logs = log_softmax(model_of(flat).logits(signals), axis=1)
         errors = np.exp(logs) - wanted
         by_recurrence = np.einsum("cef,ce->f", signals.recurrence, errors)
-        parts = [signals.ngrams.T @ errors, signals.flow.T @ errors, by_recurrence, errors.sum(axis=0)]
+        parts = [ngrams.T @ errors, signals.flow.T @ errors, by_recurrence, errors.sum(axis=0)]
         gradient = np.concatenate([part.ravel() for part in parts]) * deviations
         return flat @ flat / 2 - (wanted * logs).sum(dtype=float), flat + gradient
 
