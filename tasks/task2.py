@@ -195,6 +195,7 @@ def run(settings: Settings, data: Path, out: Path, objective: type[Retrieval] = 
     retrieval = objective(settings, network, scorer, pool, train, tuning)
     check_loadable(network, stored.network(code))
     fit(network, retrieval, settings.train, out, settings.seed)
+    scorer.keep_memes()
 
     prior_weight = None if settings.prior_weight == "tuned" else settings.prior_weight
     uses = meme_counts(corpus.train)

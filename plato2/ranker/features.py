@@ -1,7 +1,7 @@
 """The ranker's signals besides its network: a meme's use in the training dialogues, and shared words."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -77,6 +77,14 @@ class Affinities(NamedTuple):
     traits: dict[str, int]  # each one's row
 
 
+class _Offer(NamedTuple):
+    """What the signals need of a list of candidates, whatever the conversation."""
+
+    rows: np.ndarray  # in the catalogue, or -1 for a new meme
+    by_term: Mapping[str, Sequence[tuple[int, float]]]  # the candidates that have a term, and its weight in each
+    by_name: Mapping[tuple[str, str], Sequence[int]]  # by id and title
+
+
 def parts_of(signals: np.ndarray, weights: Mapping[str, float]) -> np.ndarray:
     """The weighted signals. Sum them row by row: a matrix product may round equal rows differently, and break a tie."""
     return signals * [weights.get(name, 0.0) for name in SIGNALS]
@@ -99,16 +107,20 @@ class Features:
         self.priors = np.log1p(uses / np.quantile(uses[uses > 0] if uses.any() else 1, 0.25))
         self._rows = {_identity(meme): row for row, meme in enumerate(memes) if meme.id not in self.new}
         self._vector = lru_cache(1 << 14)(partial(weigh_terms, rarity=rarity))
+        # A catalogue is offered again and again. Digests are in the key, since memes are equal whatever theirs are.
+        self._offer = lru_cache(4)(lambda memes, digests: self._describe(memes))
+        self._as_trained = lru_cache(4)(lambda memes, digests: list(map(self.matcher.as_trained, memes)))
 
     def as_trained(self, turns: Sequence[Turn], memes: Sequence[Meme]) -> tuple[list[Turn], list[Meme]]:
         """With the catalogue's own memes in place of their copies from elsewhere, as `signals` needs them."""
         known = self.matcher.as_trained
-        return [replace(turn, meme=known(turn.meme)) if turn.meme else turn for turn in turns], list(map(known, memes))
+        turns = [replace(turn, meme=known(turn.meme)) if turn.meme else turn for turn in turns]
+        return turns, list(self._as_trained(*_key(memes)))
 
     def signals(self, turns: Sequence[Turn], memes: Sequence[Meme], output: NetworkOutput) -> np.ndarray:
         """[memes, signals]"""
-        words = [" ".join([meme_words(meme), *meme.tags, meme.description]) for meme in memes]
-        rows = np.array([self._rows.get(_identity(meme), -1) for meme in memes], int)  # -1 for a new one
+        offer = self._offer(*_key(memes))
+        rows = offer.rows
         affinity, cooccurrence = np.zeros((2, len(self.priors)))
         if affinities := self.affinities:
             affinity[:-1] = affinities.from_states[:, :-1] @ output.states + affinities.from_states[:, -1]
@@ -116,23 +128,31 @@ class Features:
                 if trait in affinities.traits:
                     cooccurrence[:-1] += weight * affinities.from_traits[affinities.traits[trait]]
         last, before = turns[-1].text, turns[-2].text if len(turns) > 1 else ""
-        sent = {(turn.meme.id, turn.meme.title) for turn in turns[:-1] if turn.meme}
-        columns = [
-            output.logits,
-            self.priors[rows],
-            affinity[rows],
-            cooccurrence[rows],
-            self._overlap(last, words),
-            self._overlap(before, words),
-        ]
-        return np.column_stack([*columns, [(meme.id, meme.title) in sent for meme in memes], rows < 0])
+        repeat = np.zeros(len(memes))
+        for meme in filter(None, (turn.meme for turn in turns[:-1])):
+            repeat[list(offer.by_name.get((meme.id, meme.title), ()))] = 1
+        overlaps = self._overlap(last, offer), self._overlap(before, offer)
+        columns = [output.logits, self.priors[rows], affinity[rows], cooccurrence[rows], *overlaps, repeat, rows < 0]
+        return np.column_stack(columns)
 
-    def _overlap(self, text: str, others: Sequence[str]) -> list[float]:
-        ours = self._vector(text)
-        return [
-            math.fsum(ours[term] * theirs[term] for term in ours.keys() & theirs.keys())
-            for theirs in map(self._vector, others)
-        ]
+    def _describe(self, memes: Sequence[Meme]) -> _Offer:
+        by_term, by_name = defaultdict(list), defaultdict(list)
+        for index, meme in enumerate(memes):
+            by_name[meme.id, meme.title].append(index)
+            for term, weight in self._vector(" ".join([meme_words(meme), *meme.tags, meme.description])).items():
+                by_term[term].append((index, weight))
+        return _Offer(np.array([self._rows.get(_identity(meme), -1) for meme in memes], int), by_term, by_name)
+
+    def _overlap(self, text: str, offer: _Offer) -> list[float]:
+        totals = [0.0] * len(offer.rows)
+        for term, ours in self._vector(text).items():
+            for index, theirs in offer.by_term.get(term, ()):
+                totals[index] += ours * theirs
+        return totals
+
+
+def _key(memes: Sequence[Meme]) -> tuple[tuple[Meme, ...], tuple[str, ...]]:
+    return tuple(memes), tuple(meme.digest for meme in memes)
 
 
 def _identity(meme: Meme) -> tuple[str, ...]:

@@ -2,19 +2,17 @@
 
 from plato2.models.backbone import Backbone, SharedKeys
 from plato2.models.heads import NextSentenceHead
-from plato2.ranker.pairs import Interaction
+from plato2.ranker.pairs import COSINE_WEIGHT, Interaction
 from plato2.system.framework import F, Tensor, nn, paddle
 from plato2.text.architecture import Architecture
 from plato2.text.packing import Pack
-
-_COSINE_WEIGHT = 8.0
 
 
 class RankingNetwork(nn.Layer):
     def __init__(self, architecture: Architecture, interaction: Interaction, picture_size: int = 0) -> None:
         super().__init__()
         # A sentence encoder already knows which words are alike, and a new head does not. The paper has the head alone.
-        self._cosine_weight = 0.0 if interaction == "full" else _COSINE_WEIGHT
+        self._cosine_weight = 0.0 if interaction == "full" else COSINE_WEIGHT
         self.backbone = Backbone(architecture)
         self.nsp_head = NextSentenceHead(architecture.hidden)
         self.usage_head = nn.Linear(architecture.hidden, 1)

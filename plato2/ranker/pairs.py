@@ -10,6 +10,7 @@ from plato2.dialogue.tokens import Dialogue, Layout
 from plato2.text.packing import Pack, Packer, Tokens, averaging, within_budget
 
 Interaction = Literal["full", "shared", "dual"]
+COSINE_WEIGHT = 8.0  # in a logit, of the cosine between a meme and the last turn
 
 # Meme tokens that attend together. A longer row wastes more under its mask; a shorter one copies the dialogue's keys
 # more often, unless the dialogue was encoded beforehand.

@@ -71,6 +71,7 @@ class _StoredMemes(BaseModel):
 class MemeRanker:
     def __init__(self, scorer: Scorer, features: Features, settings: RankerSettings) -> None:
         self._scorer, self._features, self._settings = scorer, features, settings
+        scorer.keep_memes()
 
     @property
     def memes(self) -> Catalogue:

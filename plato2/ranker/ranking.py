@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from plato2.ranker.scorer import Scorer
 
 _NEW_SHARE = 0.25  # of a shortlist, kept for new memes, of which the cheap signals know little
 _NETWORK, _NEW = SIGNALS.index("network"), SIGNALS.index("new")
+_id_key = lru_cache(1 << 16)(id_key)
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Ranked:
 
 def best_first(memes: Sequence[Meme], scores: Sequence[float]) -> list[int]:
     """Indices. Of equal scores, the lower id comes first."""
-    return sorted(range(len(memes)), key=lambda index: (-scores[index], id_key(memes[index].id)))
+    return sorted(range(len(memes)), key=lambda index: (-scores[index], _id_key(memes[index].id)))
 
 
 def explained(
@@ -33,9 +35,10 @@ def explained(
     parts = parts_of(signals, weights)
     scores = parts.sum(axis=1).tolist()
     used = {name: column for column, name in enumerate(SIGNALS) if weights.get(name)}
+    rows = best_first(memes, scores)[:top_k]
     return [
-        Ranked(memes[row], scores[row], {name: float(parts[row, column]) for name, column in used.items()})
-        for row in best_first(memes, scores)[:top_k]
+        Ranked(memes[row], scores[row], dict(zip(used, own, strict=True)))
+        for row, own in zip(rows, parts[rows][:, list(used.values())].tolist(), strict=True)
     ]
 
 

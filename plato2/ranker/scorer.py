@@ -2,25 +2,30 @@
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
+from cachetools import LRUCache
 from typing_extensions import Unpack
 
 from plato2.dialogue.tokens import Dialogue, Layout, Lengths
 from plato2.dialogue.turn import Turn
 from plato2.memes.meme import Meme
 from plato2.models.kernel import unit
-from plato2.ranker.pairs import Candidate, Interaction, Pairs, Question, lay_out, lay_out_memes
+from plato2.ranker.pairs import COSINE_WEIGHT, Candidate, Interaction, Pairs, Question, lay_out, lay_out_memes
 from plato2.ranker.pictures import MemePictures
+from plato2.storage.own_code import NETWORK
 from plato2.system.progress import track
-from plato2.text.packing import Network, Pack, within_budget
+from plato2.text.packing import Network, Pack, by_length, within_budget
 
 _TOKENS_AT_ONCE = 1024
 _MEME_TOKENS_AT_ONCE = 256  # beside a dialogue that is encoded already; so few stay in the processor's cache
 _FEW_CANDIDATES = 32  # so many share their dialogue's pass, and other dialogues'; more get passes of their own
 _DESCRIPTION_TOKENS = 32
 _KEPT_LAYOUTS = 256  # passes of memes; a catalogue is cut into the same ones for every dialogue
+_KEPT_MEMES = 1 << 16  # vectors of a `dual` network: 100 MB with the MiniLM
+_KEPT_LISTS = 4  # of many candidates each, as one matrix
 
 
 class NetworkOutput(NamedTuple):
@@ -29,6 +34,7 @@ class NetworkOutput(NamedTuple):
     logits: np.ndarray  # one per candidate
     usage: float
     states: np.ndarray  # halfway up the backbone: the last turn's mean and the dialogue's, each of length one
+    direction: np.ndarray | None = None  # the last turn's final state, of length one; early exports do not give it
 
 
 class Carried(NamedTuple):
@@ -57,6 +63,12 @@ class Scorer:
         self.network, self.layout, self.lengths, self.interaction = network, layout, lengths, interaction
         self.pictures, self.picture_size = pictures, pictures.size if pictures else 0
         self._laid_out = lru_cache(_KEPT_LAYOUTS)(partial(lay_out_memes, layout=layout))
+        self._vectors: MemeVectors | None = None
+
+    def keep_memes(self) -> None:
+        """Compute each meme once from now on, if it does not depend on the dialogue. The weights must not change."""
+        if self.interaction == "dual" and not self.layout.code.changes(NETWORK):  # which may score in another way
+            self._vectors = MemeVectors(self)
 
     def question(self, turns: Sequence[Turn], memes: Sequence[Meme]) -> Question:
         dialogue = self.layout.dialogue(turns, self.lengths, lambda turn: self.layout.text_and_meme(turn, self.lengths))
@@ -74,6 +86,11 @@ class Scorer:
         return Candidate((*words[:room], end), self.pictures.vector(meme).tobytes() if self.pictures else b"")
 
     def read(self, asked: Sequence[tuple[Sequence[Turn], Sequence[Meme]]], alone: bool = True) -> list[NetworkOutput]:
+        if self._vectors:
+            dialogues = self.answer([self.question(turns, []) for turns, _ in asked])
+            if all(one.direction is not None for one in dialogues):
+                return [self._vectors.scored(one, memes) for one, (_, memes) in zip(dialogues, asked, strict=True)]
+            self._vectors = None
         outputs: dict[int, NetworkOutput] = {}
         few = {}
         for index, (turns, memes) in enumerate(asked):
@@ -94,9 +111,12 @@ class Scorer:
         _, usage, states, *kept = self.network(*self.inputs(pairs, everything))
         # Only a `shared` network gives back keys and values, and not if it was exported in format 1.
         carried = Carried(kept[0], kept[1][:1], np.zeros(1, np.int64)) if len(kept) == 2 else None
-        return EncodedDialogue(question.dialogue, NetworkOutput(np.zeros(0), float(usage[0]), _joined(states)), carried)
+        output = NetworkOutput(np.zeros(0), float(usage[0]), _joined(states), kept[-1][0] if kept else None)
+        return EncodedDialogue(question.dialogue, output, carried)
 
     def read_memes(self, encoded: EncodedDialogue, memes: Sequence[Meme]) -> NetworkOutput:
+        if self._vectors and encoded.output.direction is not None:
+            return self._vectors.scored(encoded.output, memes)
         question = Question(encoded.dialogue, [self.candidate(meme) for meme in memes])
         if not memes:
             return encoded.output
@@ -119,11 +139,12 @@ class Scorer:
         rest = {}
         for run in track(runs, "Scoring") if len(questions) > 100 else runs:
             pairs = lay_out([parts[part][1] for part in run], self.layout, self.interaction, alone)
-            fit, usage, states, *_ = self.network(*self.inputs(pairs))
+            fit, usage, states, *kept = self.network(*self.inputs(pairs))
             for part, response, spans in zip(run, pairs.responses, pairs.candidates, strict=True):
                 index, question = parts[part]
                 logits[index].update(zip(question.memes, fit[spans], strict=True))
-                rest[index] = float(usage[response]), _joined(states[response : response + 2])
+                direction = kept[-1][response] if kept else None
+                rest[index] = float(usage[response]), _joined(states[response : response + 2]), direction
         return [
             NetworkOutput(np.array([logits[index][meme] for meme in question.memes]), *rest[index])
             for index, question in enumerate(questions)
@@ -147,6 +168,47 @@ class Scorer:
         runs = within_budget(range(len(distinct)), [repeated + len(meme.ids) for meme in distinct], budget)
         for run in list(runs) or [[]]:
             yield Question(question.dialogue, [distinct[index] for index in run])
+
+
+class MemeVectors:
+    """Under `dual`, a logit is a number of the meme's own plus its cosine with the last turn, so both are kept."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        self._scorer, self._lock = scorer, Lock()
+        self._kept: LRUCache[Candidate, np.ndarray] = LRUCache(_KEPT_MEMES)
+        self._long_lists = lru_cache(_KEPT_LISTS)(lambda memes, digests: self._matrix(memes))
+
+    def scored(self, dialogue: NetworkOutput, memes: Sequence[Meme]) -> NetworkOutput:
+        if not memes:
+            return dialogue
+        if (
+            len(memes) > _FEW_CANDIDATES
+        ):  # memes that differ only in their digests are equal, but their pictures are not
+            matrix, rows = self._long_lists(tuple(memes), tuple(meme.digest for meme in memes))
+        else:
+            matrix, rows = self._matrix(memes)
+        return dialogue._replace(logits=(matrix[:, 0] + COSINE_WEIGHT * (matrix[:, 1:] @ dialogue.direction))[rows])
+
+    def _matrix(self, memes: Sequence[Meme]) -> tuple[np.ndarray, np.ndarray]:
+        """[distinct memes, 1 + hidden], and each meme's row. Memes that read the same share one, and so tie exactly."""
+        candidates = [self._scorer.candidate(meme) for meme in memes]
+        rows = {candidate: row for row, candidate in enumerate(dict.fromkeys(candidates))}
+        with self._lock:
+            vectors = {candidate: self._kept[candidate] for candidate in rows if candidate in self._kept}
+        new = [candidate for candidate in rows if candidate not in vectors]
+        for batch in by_length([len(candidate.ids) for candidate in new], _MEME_TOKENS_AT_ONCE):
+            some = [new[index] for index in batch]
+            computed = dict(zip(some, self._compute(some), strict=True))
+            vectors |= computed
+            with self._lock:
+                self._kept.update(computed)
+        return np.stack([vectors[candidate] for candidate in rows]), np.array([rows[one] for one in candidates])
+
+    def _compute(self, candidates: Sequence[Candidate]) -> np.ndarray:
+        # Each is scored against itself, with which its cosine is 1.
+        pairs = lay_out_memes(candidates, self._scorer.layout)._replace(partners=np.arange(len(candidates)))
+        logits, _, _, directions = self._scorer.network(*self._scorer.inputs(pairs))
+        return np.column_stack([logits - COSINE_WEIGHT, directions])
 
 
 def _joined(states: np.ndarray) -> np.ndarray:

@@ -66,7 +66,7 @@ def test_a_loss_and_a_further_head_count_and_their_models_load_as_any_other(cli,
 
 
 def test_a_network_of_ones_own_is_run_only_when_named_and_exports(cli, train, tmp_path):
-    run = train("task2", "deeper_score.py", "width=5", "interaction=dual")
+    run = train("task2", "deeper_score.py", "width=5")
     assert Arrays(run / "model/weights.safetensors")["judge.0.weight"].shape == (32, 5)
     (run / "model/recipe.py").write_text("raise SystemExit(9)")
     with pytest.raises(UserError, match=r"needs Network from the recipe deeper_score\.py"):

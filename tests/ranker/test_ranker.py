@@ -27,6 +27,13 @@ def full_ranker(tiny_bert, tmp_path_factory):
     return MemeRanker.load(out)
 
 
+@pytest.fixture(scope="module")
+def shared_ranker(tiny_bert, tmp_path_factory):
+    out = tmp_path_factory.mktemp("shared")
+    train_tiny("task2", tiny_bert, out, "language=en", "interaction=shared", "train.max_steps=2")
+    return MemeRanker.load(out)
+
+
 def scores(ranking):
     return {ranked.meme.id: ranked.score for ranked in ranking}
 
@@ -38,7 +45,7 @@ def test_it_ranks_its_whole_catalogue_best_first(ranker):
     assert ranker.rank(CHAT, top_k=3) == ranking[:3]
 
 
-@pytest.mark.parametrize("model", ["ranker", "full_ranker"])
+@pytest.mark.parametrize("model", ["ranker", "shared_ranker", "full_ranker"])
 def test_a_score_depends_neither_on_the_batch_nor_on_the_other_candidates(model, request):
     ranker = request.getfixturevalue(model)
     together = scores(ranker.rank([LONG, CHAT, CHAT[:1]])[1])
@@ -47,6 +54,18 @@ def test_a_score_depends_neither_on_the_batch_nor_on_the_other_candidates(model,
         assert ranker.rank(CHAT, [id])[0].score == pytest.approx(together[id], abs=1e-5)
     crowd = [Meme(f"new {n}", "good " * (n % 9) + "night " * (n // 9 % 5) + "ok " * (n // 45)) for n in range(400)]
     assert scores(ranker.rank(CHAT, [*crowd, "017"]))["017"] == pytest.approx(together["017"], abs=1e-5)
+
+
+def test_the_default_reads_each_meme_once_and_scores_as_a_whole_pass_does(ranker_run):
+    ranker = MemeRanker.load(ranker_run)
+    scorer, offered = ranker._scorer, [*ranker.memes, Meme("new", "good night")]
+    [whole] = scorer.answer([scorer.question(CHAT, offered)])
+    ranker.rank(LONG, offered)
+    network, sizes = scorer.network, []
+    scorer.network = lambda pack, *arrays: sizes.append(len(pack.ids)) or network(pack, *arrays)
+    for step in (1, -1, 5):
+        assert scorer.read([(CHAT, offered[::step])])[0].logits == pytest.approx(whole.logits[::step], abs=1e-4)
+    assert sizes == [len(scorer.question(CHAT, []).dialogue.tokens)] * 3
 
 
 def test_ties_go_to_the_lower_id_wherever_it_stands(ranker):

@@ -74,7 +74,7 @@ def test_the_head_start_lets_a_new_meme_win_where_it_fits_with_no_word_in_common
     assert wins == {0: [False] * 4, 0.85: [False, False, True, False]}
 
 
-@pytest.mark.parametrize("setting", ["interaction=dual", "hard_negatives=1"])
+@pytest.mark.parametrize("setting", ["interaction=shared", "hard_negatives=1"])
 def test_other_ways_to_train_learn_it_too(riddle, tmp_path, setting):
     data, bert = riddle
     metrics = train_tiny(

@@ -1,22 +1,20 @@
 """Ranking and training against PyTorch: warm, taking turns, with equal threads and the same size of model.
 
-usage: python tools/benchmarks/models/speed.py MOD_FOLDER PEER_PYTHON [int8 float32 pairs train] [--earlier CHECKOUT]
+usage: python tools/benchmarks/models/speed.py MOD_FOLDER PEER_PYTHON [PART…] [--rounds N]
 
-PEER_PYTHON is that of an environment of its own, with `pip install torch sentence-transformers`.
+PEER_PYTHON is that of an environment of its own, with `pip install torch sentence-transformers onnx onnxruntime`.
+The parts are cross, bi, shared, pairs and train.
 """
 
 import argparse
 import json
-import os
 import resource
 import subprocess
-import sys
 import time
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
-from dataclasses import asdict
 from functools import cache
 from multiprocessing import get_context
 from pathlib import Path
@@ -33,7 +31,7 @@ from plato2.dialogue.tokens import Layout, Lengths
 from plato2.embeddings.sentences import DEFAULT
 from plato2.memes.catalogue import Catalogue
 from plato2.ranker import RankerSettings
-from plato2.ranker.features import Features
+from plato2.ranker.features import SIGNALS, Affinities, Features
 from plato2.ranker.pairs import Interaction
 from plato2.ranker.scorer import Scorer
 from plato2.system.runtime import threads
@@ -43,17 +41,15 @@ BATCH, CANDIDATES = 4, 6
 Example = tuple[list[Turn], list[Meme]]
 # The report's parts and their rows: what is timed, and what it is set against.
 PARTS = {
-    "int8": {"rank, int8": ("shared-int8", "PyTorch rank")},
-    "float32": {
-        "rank, Paddle float32": ("shared", "PyTorch rank"),
-        "rank, ONNX Runtime float32": ("shared-onnx", "PyTorch rank"),
+    "cross": {"rank, int8, against the cross-encoder": ("dual-int8", "peer cross")},
+    "bi": {
+        "rank, int8, against the bi-encoder": ("dual-int8", "peer bi"),
+        "rank, Paddle, against the bi-encoder": ("dual", "peer bi"),
+        "rank, int8, against the bi-encoder in int8": ("dual-int8", "peer bi-int8"),
     },
-    "pairs": {"rank, int8, against pair by pair in int8": ("shared-int8", "full-int8")},
-    "train": {"train, shared": ("train shared", "PyTorch train"), "train, full": ("train full", "PyTorch train")},
-}
-EARLIER_ROWS = {
-    "the earlier release's rank, int8": ("earlier", "PyTorch rank"),
-    "rank, int8, against the earlier release's": ("shared-int8", "earlier"),
+    "shared": {"rank, shared in int8, against the cross-encoder": ("shared-int8", "peer cross")},
+    "pairs": {"rank, the paper's method in int8, against the cross-encoder": ("full-int8", "peer cross")},
+    "train": {"train, dual": ("train dual", "peer train"), "train, full": ("train full", "peer train")},
 }
 
 
@@ -63,7 +59,7 @@ def untrained(interaction: Interaction) -> tuple[Any, Scorer, RankerSettings]:
     from plato2.training.start import start_network
 
     checkpoint = open_checkpoint(DEFAULT)
-    weights = {"network": 1.0}
+    weights = dict.fromkeys(SIGNALS, 1.0)
     settings = RankerSettings(
         architecture=checkpoint.architecture, lengths=LENGTHS, interaction=interaction, weights=weights
     )
@@ -75,10 +71,13 @@ def untrained(interaction: Interaction) -> tuple[Any, Scorer, RankerSettings]:
 def write_models(memes: Catalogue, folder: Path, jobs: Collection[str]) -> None:
     from plato2.export import export
 
-    for interaction in ("shared", "full"):
+    for interaction in ("dual", "shared", "full"):
         if own := [job for job in jobs if job.startswith(interaction)]:
             _, scorer, settings = untrained(interaction)
-            MemeRanker(scorer, Features(memes, Counter(), {}, None), settings).save(folder / interaction)
+            # Every signal is computed, as in a trained ranker.
+            from_states = np.zeros((len(memes), 2 * settings.architecture.hidden + 1), np.float32)
+            affinities = Affinities(from_states, np.zeros((1, len(memes)), np.float32), {})
+            MemeRanker(scorer, Features(memes, Counter(), {}, affinities), settings).save(folder / interaction)
             for job in set(own) - {interaction}:
                 export(folder / interaction, folder / job, int8=job.endswith("int8"))
 
@@ -108,7 +107,7 @@ def time_ours(job: str, folder: Path, examples: list[Example]) -> tuple[float, i
     else:
         ranker = load(folder / job)
         started = time.process_time()
-        ranker.rank(*examples[0])
+        ranker.rank(*examples[0], top_k=10)
     return time.process_time() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
@@ -119,22 +118,17 @@ def as_texts(examples: list[Example], layout: Layout) -> Iterator[tuple[str, lis
         yield layout.tokenizer.decode(ids), [layout.tokenizer.decode(layout.meme(meme, LENGTHS)) for meme in memes]
 
 
-def start(job: str, data: Path, peer_python: str, earlier: Path | None) -> Any:
+def start(job: str, peer_python: str) -> Any:
     """Each job has a process of its own."""
-    environment = dict(os.environ)
-    if job.startswith("PyTorch"):
-        command = [peer_python, str(Path(__file__).with_name("peer.py")), DEFAULT, str(threads())]
-    elif job == "earlier":
-        command = [sys.executable, str(Path(__file__).with_name("earlier_ranker.py")), str(data)]
-        environment["PYTHONPATH"] = str(earlier)
-    else:
+    if not job.startswith("peer"):
         return ProcessPoolExecutor(1, get_context("spawn"))
+    command = [peer_python, str(Path(__file__).with_name("peer.py")), job.split()[1], DEFAULT, str(threads())]
     pipe = subprocess.PIPE
-    return subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, bufsize=1, env=environment)
+    return subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, bufsize=1)
 
 
-def main(data: Path, peer_python: str, parts: list[str], earlier: Path | None, rounds: int) -> None:
-    rows = {name: row for part in parts for name, row in PARTS[part].items()} | (EARLIER_ROWS if earlier else {})
+def main(data: Path, peer_python: str, parts: list[str], rounds: int) -> None:
+    rows = {name: row for part in parts for name, row in PARTS[part].items()}
     jobs = dict.fromkeys(job for row in rows.values() for job in row)
     corpus, checkpoint = load_corpus(data, 2), open_checkpoint(DEFAULT)
     assert corpus.memes is not None
@@ -146,17 +140,14 @@ def main(data: Path, peer_python: str, parts: list[str], earlier: Path | None, r
         folder = Path(stack.enter_context(TemporaryDirectory()))
         with ProcessPoolExecutor(1, spawn) as process:
             process.submit(write_models, corpus.memes, folder, list(jobs)).result()
-        processes = {job: stack.enter_context(start(job, data, peer_python, earlier)) for job in jobs}
+        processes = {job: stack.enter_context(start(job, peer_python)) for job in jobs}
 
         def run(job: str, examples: list[Example]) -> float:
             process = processes[job]
             if isinstance(process, ProcessPoolExecutor):
                 taken, peaks[job] = process.submit(time_ours, job, folder, examples).result()
                 return taken
-            if job == "earlier":
-                print(json.dumps([asdict(turn) for turn in examples[0][0]]), file=process.stdin)
-            else:
-                print(json.dumps([job.split()[1], list(as_texts(examples, layout))]), file=process.stdin)
+            print(json.dumps(list(as_texts(examples, layout))), file=process.stdin)
             taken, peaks[job] = json.loads(process.stdout.readline())
             return taken
 
@@ -174,16 +165,10 @@ def main(data: Path, peer_python: str, parts: list[str], earlier: Path | None, r
         for row, (ours, peer) in rows.items():
             ratios = np.divide(seconds[peer], seconds[ours])
             print(
-                f"{row}: {np.mean(seconds[ours]):.2f} s against {np.mean(seconds[peer]):.2f} s, "
+                f"{row}: {1000 * np.mean(seconds[ours]):.1f} ms against {1000 * np.mean(seconds[peer]):.1f} ms, "
                 f"{sum(seconds[peer]) / sum(seconds[ours]):.2f}× ({ratios.min():.2f} to {ratios.max():.2f}); "
                 f"{peaks[ours] / 1e6:.1f} GB against {peaks[peer] / 1e6:.1f} GB"
             )
-        if "float32" not in parts:
-            return
-        tenfold = [Meme(f"{meme.id}-{n}", f"{n} {meme.title}", meme.text) for meme in memes for n in range(10)]
-        for offered in (tenfold[::10], tenfold):
-            taken = min(run("shared-onnx", [(asked[len(asked) // 2], offered)]) for _ in range(2))
-            print(f"{len(offered)} memes, ONNX Runtime float32: {taken:.2f} s, {peaks['shared-onnx'] / 1e6:.2f} GB")
 
 
 if __name__ == "__main__":
@@ -191,6 +176,5 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("peer_python")
     parser.add_argument("parts", nargs="*", default=list(PARTS))
-    parser.add_argument("--earlier", type=Path, help="a checkout of the release cb4a3ac, whose int8 ranker joins in")
     parser.add_argument("--rounds", type=int, default=7)
     main(**vars(parser.parse_args()))
