@@ -54,9 +54,13 @@ def run(settings: Settings, data: Path, out: Path) -> dict[str, Any]:
     found = readable([item.image for item in labelled], "Describing", examine)
     labelled = [item for item in labelled if item.image in found]
     labels = labels_in(labelled, data)
-    descriptors, layouts = zip(*found.values(), strict=True)
-    classes = np.array([labels.index(item.label) for item in labelled])
-    examples = Examples(np.stack(descriptors), np.stack(layouts) if reads_text else None, classes)
+
+    def examples_of(found: dict[Path, Any], label_of: dict[Path, str]) -> Examples:
+        descriptors, layouts = zip(*found.values(), strict=True)
+        classes = np.array([labels.index(label_of[image]) for image in found])
+        return Examples(np.stack(descriptors), np.stack(layouts) if reads_text else None, classes)
+
+    examples = examples_of(found, {item.image: item.label for item in labelled})
     untrained = Prompted({label: PROMPTS[label] for label in labels}).classifier if siglip else None
 
     def fit(examples: Examples) -> Classifier | PromptClassifier:
@@ -71,8 +75,12 @@ def run(settings: Settings, data: Path, out: Path) -> dict[str, Any]:
         decision=settings.decision,
         siglip=siglip.identity if siglip else None,
     )
-    Recognizer.create(out / "model", stored, fit(examples))
+    Recognizer.create(out / "model", stored, classifier := fit(examples))
     metrics = evaluate(settings, fit, examples, labelled, labels)
+    for split in ("validation", "test"):
+        held_out = {item.image: item.label for item in read_labels(data, split) if item.label in labels}
+        if found := readable(list(held_out), f"Describing the {split} images", examine):
+            metrics[split] = protocols.score_held_out(classifier, examples_of(found, held_out), labels)
     if untrained:
         metrics["builtin"] = protocols.score_untrained(untrained, examples, labels)
     plot_confusion(out / "confusion.png", metrics["cross_validation"]["confusion"], labels, "Cross-validation")

@@ -16,12 +16,13 @@ from plato2.checkpoints import open_checkpoint
 from plato2.checkpoints.converted import ResponderSettings
 from plato2.checkpoints.saving import check_loadable
 from plato2.dialogue.candidates import histories, meme_counts
+from plato2.dialogue.cases import case_sets, reply_cases
 from plato2.dialogue.corpus import Corpus, DialogueSettings, load_corpus, split_off
-from plato2.dialogue.mod import Case, write_submission
+from plato2.dialogue.mod import Case
 from plato2.dialogue.reply_prompts import UNLEARNT, Example, ReplyLengths
 from plato2.dialogue.turn import Turn
 from plato2.errors import UserError
-from plato2.metrics.generation import bleu_scores, generation_scores
+from plato2.metrics.generation import generation_scores
 from plato2.metrics.ranking import percent
 from plato2.models.decoding import Decoding
 from plato2.models.generation import GenerationModel
@@ -31,7 +32,7 @@ from plato2.storage.own_code import OwnCode
 from plato2.system.framework import F, Tensor, paddle
 from plato2.text.tokenizer import refuse_unknown
 from plato2.training import workers
-from plato2.training.case_scores import keep_case_scores
+from plato2.training.case_scores import keep_answers
 from plato2.training.loop import Objective, fit
 from plato2.training.settings import Training
 from plato2.training.start import start_network
@@ -84,26 +85,18 @@ def run(settings: Settings, data: Path, out: Path, objective: "type[Responses] |
         settings.whole_dialogues and responder.settings.prompting.style == "causal" and not code.changes("turn_text")
     )
     built_in = ResponsesAndMemes if settings.meme_head else WholeDialogues if whole else Responses
-    likelihood = (objective or built_in)(settings, responder, words, train, _one_case_each(tuning))
+    likelihood = (objective or built_in)(settings, responder, words, train, reply_cases(tuning))
     check_loadable(responder.model, generation_model(responder.settings, code))
     fit(responder.model, likelihood, settings.train, out, settings.seed)
     if workers.leads():
         responder.save(out / "model")
 
     commonest = Counter(texts).most_common(1)[0][0]
-    sets = dict(corpus.task_files)
-    answered = any(case.answer is not None for cases in sets.values() for case in cases)
-    if not answered and (drawn := _one_case_each(corpus.validation)):
-        sets[Path("validation")] = drawn
     metrics = {}
-    for path, cases in sets.items():
+    for path, cases in case_sets(corpus, 1).items():
         replies = workers.share_out(responder.reply, [_history(case) for case in cases])
-        if workers.leads() and path in corpus.task_files:
-            write_submission(path, 1, replies, out / "predictions" / path.name)
+        keep_answers(out, corpus, 1, path, cases, replies)
         metrics[path.stem] = _scores(responder, cases, replies, commonest, corpus.language)
-        if all(case.answer is not None for case in cases):
-            bleu = bleu_scores(replies, [str(case.answer) for case in cases], corpus.language)
-            keep_case_scores(out, path.stem, cases, bleu)
     return metrics | ({"memes": _meme_scores(responder, corpus)} if settings.meme_head else {})
 
 
@@ -267,12 +260,6 @@ def _responses(turns: Sequence[Turn]) -> list[int]:
     return [at for at in range(1, len(turns)) if turns[at].text]
 
 
-def _one_case_each(dialogues: Sequence[list[Turn]]) -> list[Case]:
-    generator = np.random.default_rng(0)
-    drawn = ((turns, generator.choice(places)) for turns in dialogues if (places := _responses(turns)))
-    return [Case(turns[:at], turns[at].speaker, [], turns[at].text) for turns, at in drawn]
-
-
 def _history(case: Case) -> list[Turn]:
     return case.history or [Turn(case.speaker)]
 
@@ -286,7 +273,7 @@ def _token_losses(responder: Responder, cases: Sequence[Case]) -> np.ndarray:
 
 def _meme_scores(responder: Responder, corpus: Corpus) -> dict[str, Any]:
     """On the validation dialogues' own replies: whether a meme follows, and its place in the whole catalogue."""
-    conversations = [turns for turns in histories(corpus.validation) if len(turns) > 1]
+    conversations = [turns for turns in histories(corpus.validation or corpus.test) if len(turns) > 1]
     logits = workers.share_out(
         lambda some: responder.meme_logits([turns[:-1] for turns in some], [turns[-1].text for turns in some]),
         conversations,

@@ -12,7 +12,7 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_va
 from plato2.backends.paddle_network import PaddleNetwork
 from plato2.checkpoints import open_checkpoint
 from plato2.checkpoints.saving import check_loadable
-from plato2.dialogue.candidates import Pool, histories, meme_counts, popular_pool, uniform_pool
+from plato2.dialogue.candidates import PackPool, Pool, histories, meme_counts, popular_pool, uniform_pool
 from plato2.dialogue.corpus import DialogueSettings, load_corpus, refuse_unreadable, split_off
 from plato2.dialogue.tokens import Layout, Lengths
 from plato2.dialogue.turn import Turn
@@ -32,6 +32,7 @@ from plato2.training.loop import Objective, fit
 from plato2.training.settings import Training
 from plato2.training.start import start_network
 
+_MOST_EVIDENCE = 10**9  # memes times their uses; fitting the evidence holds tables of so many numbers
 _USAGE_WEIGHT = 0.5
 _DRAWS_PER_HARD_NEGATIVE = 8
 _PLAIN_TURNS_PER_MEME = 0.5  # how many turns without a meme the usage head sees in an epoch
@@ -46,7 +47,7 @@ class Settings(DialogueSettings):
     picture_model: str = "builtin"
     loss: Literal["softmax", "hinge"] = "softmax"
     margin: PositiveFloat = 0.2
-    negatives: Literal["popular", "uniform"] = "popular"
+    negatives: Literal["popular", "uniform", "pack"] = "popular"
     negative_count: PositiveInt = 7
     hard_negatives: NonNegativeInt = 0  # of those, how many the network picks for itself
     prior_weight: float | Literal["tuned"] = Field(default="tuned", union_mode="left_to_right")
@@ -55,6 +56,8 @@ class Settings(DialogueSettings):
     head_start: float = Field(default=0.85, ge=0, le=1)  # the quantile of popularity at which a new meme starts
     unused_are_new: bool = False  # else a meme that training never uses was on offer and never chosen
     withhold: NonNegativeInt = 0  # memes to keep out of training, for the unseen-meme ablation
+    # How many cases of a set are also ranked against every meme.
+    catalogue_cases: NonNegativeInt | Literal["auto"] = "auto"
     train: Training = Training()
 
     @model_validator(mode="after")
@@ -85,9 +88,10 @@ class Retrieval(Objective[Question]):
         tuning: list[list[Turn]],
     ) -> None:
         self.settings, self.network, self.scorer, self.pool = settings, network, scorer, pool
-        turns = [(scorer.question(turns, []).dialogue, turns[-1].meme) for turns in histories(train)]
+        needed = (turns for turns in histories(train) if turns[-1].meme or settings.usage_head)
+        turns = [(scorer.question(turns, []).dialogue, turns[-1].meme) for turns in needed]
         self.sent = [(dialogue, meme) for dialogue, meme in turns if meme]
-        self.plain = [dialogue for dialogue, meme in turns if not meme and settings.usage_head]
+        self.plain = [dialogue for dialogue, meme in turns if not meme]
         self.tuning = pool.cases(histories(tuning))
 
     def examples(self, generator: np.random.Generator) -> list[Question]:
@@ -176,7 +180,10 @@ def run(settings: Settings, data: Path, out: Path, objective: type[Retrieval] = 
     if len(counts := meme_counts(train)) < 2:
         raise UserError(f"{data}: the training dialogues use fewer than two memes, so there is nothing to rank")
     used = [meme for meme in memes if counts[meme.id]]
-    pool = popular_pool(used, counts) if settings.negatives == "popular" else uniform_pool(used)
+    if settings.evidence and len(memes) * max(len(memes), counts.total()) > _MOST_EVIDENCE:
+        raise UserError(f"{data}: {len(memes):,} memes are too many to fit the evidence in memory; set evidence=false")
+    evenly = PackPool if settings.negatives == "pack" else uniform_pool
+    pool = popular_pool(used, counts) if settings.negatives == "popular" else evenly(used)
 
     pictures = None
     if settings.meme_input != "text":
@@ -209,5 +216,5 @@ def run(settings: Settings, data: Path, out: Path, objective: type[Retrieval] = 
     stored = stored.model_copy(update=fitted)
     if workers.leads():
         MemeRanker(scorer, features, stored).save(out / "model")
-    metrics = evaluate_retrieval(scorer, features, stored, corpus, out)
+    metrics = evaluate_retrieval(scorer, features, stored, corpus, out, settings.catalogue_cases)
     return metrics | ({"withheld": withheld} if withheld else {})

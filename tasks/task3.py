@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -12,9 +13,9 @@ from plato2.backends.paddle_network import PaddleNetwork
 from plato2.checkpoints import open_checkpoint
 from plato2.checkpoints.saving import check_loadable
 from plato2.dialogue.candidates import histories, meme_counts
+from plato2.dialogue.cases import case_sets
 from plato2.dialogue.corpus import Corpus, DialogueSettings, load_corpus, refuse_unreadable, rename_emotions, split_off
 from plato2.dialogue.emotion_prompts import EmotionInput, EmotionPrompt, EmotionPrompter
-from plato2.dialogue.mod import Case, write_submission
 from plato2.dialogue.tokens import Layout
 from plato2.dialogue.turn import Turn
 from plato2.embeddings import sentences
@@ -27,7 +28,7 @@ from plato2.models.weights import load_weights
 from plato2.storage.own_code import OwnCode
 from plato2.system.framework import F, Tensor, paddle
 from plato2.training import workers
-from plato2.training.case_scores import keep_ranks
+from plato2.training.case_scores import UNSEEN, keep_answers, keep_ranks
 from plato2.training.emotion_fitting import fit_signals
 from plato2.training.loop import Objective, fit
 from plato2.training.settings import Training
@@ -128,29 +129,23 @@ def with_emotion(dialogues: list[list[Turn]]) -> list[list[Turn]]:
 
 def evaluate(classifier: EmotionClassifier, corpus: Corpus, out: Path) -> dict[str, Any]:
     """Metrics by task file, beside always naming the commonest emotions, and beside the speaker's last one first."""
-    sets = dict(corpus.task_files)
-    if all(cases[0].answer is None for cases in sets.values()):
-        sets[Path("validation")] = [Case(turns, "", [], turns[-1].emotion) for turns in with_emotion(corpus.validation)]
     counts = Counter(turn.emotion for turns in corpus.train for turn in turns if turn.emotion)
     commonest = [name for name, _ in counts.most_common()]
     metrics, used = {}, meme_counts(corpus.train)
-    for path, cases in sets.items():
+    for path, cases in case_sets(corpus, 3).items():
         best = workers.share_out(lambda share: classifier.classify(share, max(CUTS)), [case.history for case in cases])
-        if workers.leads() and path in corpus.task_files:
-            write_submission(path, 3, [[one.id for one in row] for row in best], out / "predictions" / path.name)
-        answers = [case.answer for case in cases]
-        if answers and None not in answers:
-            repeated = [list(dict.fromkeys([*_own_emotions(case.history)[-1:], *commonest])) for case in cases]
-            ranks = ranks_of(answers, [[one.name for one in row] for row in best])
-            keep_ranks(out, path.stem, cases, ranks, emotion_scores)
-            unseen = ranks[[bool((meme := case.history[-1].meme) and not used[meme.id]) for case in cases]]
-            metrics[path.stem] = {
-                "cases": len(cases),
-                **emotion_scores(ranks),
-                "unseen memes": counted_scores(unseen, emotion_scores),
-                "commonest": emotion_scores(ranks_of(answers, [commonest] * len(cases))),
-                "speaker's last": emotion_scores(ranks_of(answers, repeated)),
-            }
+        keep_answers(out, corpus, 3, path, cases, orders := [[one.name for one in row] for row in best])
+        if None in (answers := [case.answer for case in cases]):
+            continue
+        ranks = ranks_of(answers, orders)
+        unseen = [bool((meme := case.history[-1].meme) and not used[meme.id]) for case in cases]
+        scores = {"cases": len(cases), **emotion_scores(ranks), UNSEEN: counted_scores(ranks[unseen], emotion_scores)}
+        keep_ranks(out, f"{path.stem}, {UNSEEN}", list(compress(cases, unseen)), ranks[unseen], emotion_scores)
+        repeated = [list(dict.fromkeys([*_own_emotions(case.history)[-1:], *commonest])) for case in cases]
+        for name, guessed in {"commonest": [commonest] * len(cases), "speaker's last": repeated}.items():
+            scores[name] = emotion_scores(ranks := ranks_of(answers, guessed))
+            keep_ranks(out, f"{path.stem}, {name}", cases, ranks, emotion_scores)
+        metrics[path.stem] = scores
     return metrics
 
 

@@ -75,7 +75,7 @@ def test_a_run_of_format_1_gives_its_result(cli, tmp_path, monkeypatch, run, sai
     monkeypatch.chdir(shutil.copytree(STORED / "runs-1", tmp_path / "copy"))
     outcome = cli("train", f"{run}/settings.yaml", "data", run)
     assert said in outcome.err
-    assert json.loads(outcome.out)["e_val_task2"]["R10@1"] == 100
+    assert json.loads(outcome.out)["e_val_task2"]["MAP"] == 100
     released = Arrays(STORED / "runs-1/finished/model/weights.safetensors")
     for name, array in Arrays(Path(run, "model/weights.safetensors")).items():
         assert array == pytest.approx(released[name], abs=2e-4), name

@@ -24,7 +24,7 @@ def case_sets(corpus: Corpus, task: int) -> dict[Path, list[Case]]:
             if not any("popular" in name for name in files):
                 sets[Path(f"{split}_popular")] = popular
         elif not files:
-            sets[Path(split)] = reply_cases(dialogues) if task == 1 else _emotion_cases(dialogues)
+            sets[Path(split)] = reply_cases(dialogues) if task == 1 else emotion_cases(dialogues)
     return {path: cases for path, cases in sets.items() if cases}
 
 
@@ -49,7 +49,7 @@ def _meme_cases(corpus: Corpus, dialogues: list[list[Turn]]) -> tuple[list[Case]
     return fixed or uniform_pool(memes).cases(asked), popular_pool(memes, meme_counts(corpus.train)).cases(asked)
 
 
-def _emotion_cases(dialogues: list[list[Turn]]) -> list[Case]:
+def emotion_cases(dialogues: list[list[Turn]]) -> list[Case]:
     return [
         Case(turns, turns[-1].speaker, [], turns[-1].emotion) for turns in histories(dialogues) if turns[-1].emotion
     ]

@@ -163,11 +163,15 @@ def write_task_file(cases: Sequence[Case], task: int, emotions: Mapping[int, str
     write_json(path, records)
 
 
-def write_submission(task_file: Path, task: int, answers: Sequence[object], path: Path) -> None:
-    """The task file, with `answers` in place of its own."""
+def write_submission(
+    task_file: Path, task: int, answers: Sequence[object], path: Path, unparsed: Mapping[int, str] | None = None
+) -> None:
+    """The task file, with `answers` in place of its own. `unparsed` has, by index, what a system said in vain."""
     if path.exists() and path.samefile(task_file):
         raise UserError(f"{path}: is the task file itself, whose answers would be lost; choose another name")
     cases = read_task_file(task_file)
     for case, answer in zip(cases, answers, strict=True):
         case["answer"][ANSWER_KEYS[task]] = answer
+    for index, said in (unparsed or {}).items():
+        cases[index]["unparsed"] = said
     write_json(path, cases)

@@ -48,7 +48,7 @@ def estimate(run: Run) -> Cost:
         return Cost(images * _SECONDS_AN_IMAGE["descriptor"] / threads(), _IMAGE_MODEL_BYTES)
 
     size, train = _checked_backbone(run), settings.train
-    lengths = _example_lengths(run, causal=size.dialect == "gpt2") or [0]
+    lengths = _example_lengths(run, causal=size.causal) or [0]
     examples = len(lengths) * (1 - settings.tuning_share) * train.epochs
     if train.max_steps is not None:
         examples = min(examples, train.max_steps * train.batch_size)

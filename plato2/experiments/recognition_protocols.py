@@ -63,6 +63,13 @@ def score_untrained(classifier: PromptClassifier, examples: Examples, labels: Se
     return cross_validate(lambda _: classifier, examples, [(everything[:0], everything)], labels)
 
 
+def score_held_out(
+    classifier: Classifier | PromptClassifier, examples: Examples, labels: Sequence[str]
+) -> dict[str, Any]:
+    called = classifier.scores(examples.descriptors, examples.layouts).argmax(axis=1)
+    return {"cases": len(called), **macro_scores([confusion(examples.classes, called, len(labels))])}
+
+
 def _score(scores: np.ndarray, classes: np.ndarray, labels: Sequence[str]) -> dict[str, Any]:
     metrics = macro_scores([confusion(classes, scores.argmax(axis=1), len(labels))])
     truth, evenly = np.array(labels)[classes], 1 / np.bincount(classes)[classes]

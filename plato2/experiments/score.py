@@ -14,7 +14,7 @@ from plato2.dialogue.mod import ANSWER_KEYS, Reader, is_blank, read_task_file, t
 from plato2.dialogue.mod_files import language_of_file
 from plato2.errors import UserError
 from plato2.memes.catalogue import id_key
-from plato2.metrics.ranking import counted_scores, emotion_scores, ranks_of, retrieval_scores
+from plato2.metrics.ranking import Measure, counted_scores, emotion_scores, ranks_of, retrieval_measure
 from plato2.text.chinese import language_of
 
 log = logging.getLogger(__name__)
@@ -29,6 +29,12 @@ class Submission:
     answers: list[Any]
     candidates: list[list[Any]]
     memes: list[Any]  # the one that each case is about: Task 2's answer, or that of Task 3's last turn
+    questions: list[Any]  # equal for submissions that answer the same cases, from whichever copy of the task file
+    unparsed: int  # answers that a language model gave in no usable form
+
+    @property
+    def measure(self) -> Measure:
+        return retrieval_measure(self.candidates) if self.task == 2 else emotion_scores
 
     def ranks(self, orders: list[list[Any]] | None = None) -> np.ndarray:
         keys = [list(map(id_key, order)) for order in orders or self.predicted]
@@ -42,7 +48,7 @@ def read_submission(predictions: Path, task_file: Path) -> Submission:
     if len(asked) != len(answered):
         raise UserError(f"{predictions}: has {len(answered)} cases, and {task_file} has {len(asked)}")
     key = ANSWER_KEYS[task]
-    submission = Submission(task, [], [], [], [])
+    submission = Submission(task, [], [], [], [], [], sum("unparsed" in case for case in answered))
     for number, (case, ours) in enumerate(zip(asked, answered, strict=True), 1):
         answer, predicted = case["answer"].get(key), ours["answer"].get(key)
         if is_blank(answer) or isinstance(answer, list):
@@ -57,7 +63,8 @@ def read_submission(predictions: Path, task_file: Path) -> Submission:
             raise UserError(f"{place}: ranks memes that are not its candidates in {task_file}")
         submission.predicted.append(predicted)
         submission.answers.append(answer)
-        submission.candidates.append(candidates)
+        submission.candidates.append(offered := list(dict.fromkeys(candidates)))
+        submission.questions.append((_texts(case), sorted(map(id_key, offered)), id_key(answer)))
         submission.memes.append(answer if task == 2 else _last_meme(case))
     return submission
 
@@ -75,17 +82,26 @@ def _texts(case: dict[str, Any]) -> list[str]:
     return [str(turn.get("txt") or "").strip() for turn in turns if isinstance(turn, dict)]
 
 
+def submission_scores(submission: Submission, language: str = "auto") -> dict[str, Any]:
+    scores: dict[str, Any] = {"cases": len(submission.answers)}
+    scores |= {"unparsed": submission.unparsed} if submission.unparsed else {}
+    if submission.task != 1:
+        return scores | submission.measure(submission.ranks())
+    from plato2.metrics.generation import generation_scores
+
+    answers = list(map(str, submission.answers))
+    return scores | generation_scores(
+        submission.predicted, answers, language_of(answers) if language == "auto" else language
+    )
+
+
 def score(predictions: Path, task_file: Path, train: Path | None = None) -> dict[str, Any]:
     """`train` tells how popular each meme is, and which are unseen. By default it is the one near `task_file`."""
     submission = read_submission(predictions, task_file)
-    scores: dict[str, Any] = {"cases": len(submission.answers)}
+    scores = submission_scores(submission)
     if submission.task == 1:
-        from plato2.metrics.generation import generation_scores
-
-        references = list(map(str, submission.answers))
-        return scores | generation_scores(submission.predicted, references, language_of(references))
-    measure, ranks = retrieval_scores if submission.task == 2 else emotion_scores, submission.ranks()
-    scores |= measure(ranks)
+        return scores
+    measure, ranks = submission.measure, submission.ranks()
     if not (train := train or _training_file(task_file)):
         log.info("For the baseline and the unseen memes, give the training file with --train")
         return scores
@@ -93,7 +109,7 @@ def score(predictions: Path, task_file: Path, train: Path | None = None) -> dict
     uses = Counter(id_key(turn.meme.id) for turns in dialogues for turn in turns if turn.meme)
     if submission.task == 2:
         orders = [by_popularity(ids, Counter({id: uses[id_key(id)] for id in ids})) for ids in submission.candidates]
-        scores["popularity"] = retrieval_scores(submission.ranks(orders))
+        scores["popularity"] = measure(submission.ranks(orders))
     unseen = ranks[[not is_blank(meme) and not uses[id_key(meme)] for meme in submission.memes]]
     return scores | {"unseen memes": counted_scores(unseen, measure)}
 

@@ -77,7 +77,7 @@ def test_score_shows_popularity_and_refuses_other_cases(cli, tmp_path):
     (tmp_path / "c_train.json").write_text(json.dumps({"d": [{"speaker_id": "A", "img_id": "003"}]}))
     truth = write("c_val_task2.json", "001", "002")
     scores = json.loads(cli("score", write("ours.json", [1, 2, 3], ["003", "002", "001"]), truth).out)
-    assert (scores["R10@1"], scores["MAP"], scores["popularity"]["MAP"]) == (50, 75, 41.67)
+    assert (scores["R3@1"], scores["MAP"], scores["popularity"]["MAP"]) == (50, 75, 41.67)
     refused(cli("score", write("short.json", [1]), truth), "has 1 cases")
     refused(cli("score", write("foreign.json", [1], [9]), truth), "case 2: ranks memes that are not its candidates")
     refused(cli("score", write("other.json", [1], [2], text="bye"), truth), "case 1: its history is not")

@@ -39,7 +39,7 @@ def test_overrides_leave_the_ablations_what_they_are():
 
 
 @pytest.mark.parametrize(
-    ("profile", "main", "others"), [("cpu", "shared", "full dual"), ("paper", "full", "shared dual")]
+    ("profile", "main", "others"), [("cpu", "dual", "full shared"), ("paper", "full", "shared dual")]
 )
 def test_an_ablation_changes_one_setting_and_never_repeats_the_main_run(profile, main, others):
     runs = {name: run.model_dump() for name, run in settings("backbone=any", profile=profile).items()}
@@ -55,7 +55,7 @@ def test_an_ablation_changes_one_setting_and_never_repeats_the_main_run(profile,
     ("setting", "message"),
     [
         ("backbone=./absent/model", "no such folder"),
-        ("backbone=someone/llama", 'its model type is "llama"'),
+        ("backbone=someone/mamba", 'its model type is "mamba"'),
         ("backbone=someone/absent", "did not supply"),
         ("picture_model=./absent/model", "no such folder"),
         ("train.freeze_layers=13", "more than the backbone's 12 layers"),
@@ -64,9 +64,9 @@ def test_an_ablation_changes_one_setting_and_never_repeats_the_main_run(profile,
 )
 def test_a_dry_run_refuses_what_the_run_would_refuse_of_a_backbone(cli, tmp_path, monkeypatch, setting, message):
     def download(name, file, **_):
-        if name != "someone/llama":
+        if name != "someone/mamba":
             raise FileNotFoundError(name)
-        (tmp_path / file).write_text('{"model_type": "llama"}')
+        (tmp_path / file).write_text('{"model_type": "mamba"}')
         return str(tmp_path / file)
 
     if "someone" in setting:
@@ -114,7 +114,7 @@ def test_only_what_the_data_allows_is_planned(tmp_path):
     for name in ("e_train.json", "img2id.json"):
         shutil.copy(FOLDER / name, tmp_path)
     planned = plan(data=tmp_path)
-    assert [run.name for run in planned.runs] == ["task1", "task1-memes", "task2", "task2-full", "task2-dual"]
+    assert [run.name for run in planned.runs] == ["task1", "task1-memes", "task2", "task2-full", "task2-shared"]
     assert planned.skipped["task2-picture"] == "the memes have no images"
     assert "no Task 2 file with answers" in planned.skipped["task2-unseen"]
     assert "no emotion_dict.json" in planned.skipped["task3"]

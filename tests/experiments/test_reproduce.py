@@ -18,7 +18,7 @@ from plato2.memes.labels import LABELS
 from plato2.sample import FOLDER
 from tests.fixtures.vision import drawn
 
-SAME = ("task2-shared", "task2-text")  # as task2
+SAME = ("task2-dual", "task2-text")  # as task2
 MARKUP = "<script>alert(1)</script>"
 QUICK = ["language=en", "train.freeze_layers=0", "train.max_steps=3", "sampled_words=100", "decode.beams=1"]
 QUICK += ["decode.max_tokens=4", "descriptor=hog", "ocr=false", "table=true", "folds=2", "repeats=1"]
@@ -130,6 +130,7 @@ def test_the_emotion_ablation_compares_each_case_with_itself(cli, finished, data
         folder, truth = tmp_path / f"runs/{name}-seed0", [int(case["answer"]["emotion_id"]) for case in cases]
         answers = [[(id + (number >= count)) % 10] for number, id in enumerate(truth)]
         write_submission(data / "e_val_task3.json", 3, answers, folder / "predictions/e_val_task3.json")
+        shutil.rmtree(folder / "cases")
         metrics = read(folder / "metrics.json")
         metrics["e_val_task3"]["accuracy@1"] = 100 * count / len(cases)
         (folder / "metrics.json").write_text(json.dumps(metrics))
@@ -147,8 +148,8 @@ def test_the_emotion_ablation_compares_each_case_with_itself(cli, finished, data
     [
         ("Memes in the context", "With memes", "task1-memes", ["e_val_task1", "BLEU-2"]),
         ("How the dialogue", "full", "task2-full", ["e_val_task2", "network alone", "R10@1"]),
-        ("How the dialogue", "shared", "task2", ["e_val_task2", "network alone", "R10@1"]),
-        ("How the dialogue", "dual", "task2-dual", ["e_val_task2", "network alone", "R10@1"]),
+        ("How the dialogue", "shared", "task2-shared", ["e_val_task2", "network alone", "R10@1"]),
+        ("How the dialogue", "dual", "task2", ["e_val_task2", "network alone", "R10@1"]),
         ("A meme as text", "text", "task2", ["e_val_task2", "network alone", "R10@1"]),
         ("A meme as text", "picture", "task2-picture", ["e_val_task2", "network alone", "R10@1"]),
     ],
@@ -168,7 +169,7 @@ def test_task_3_is_also_shown_on_memes_that_training_never_saw(cli, finished, da
     metrics["e_val_task3"]["unseen memes"] = {"cases": 8, "accuracy@1": 25.0}
     file.write_text(json.dumps(metrics))
     assert cli("reproduce", "cpu", data, tmp_path, "--report-only").status == 0
-    assert first_figure(markdown(tmp_path), "### Emotions", "Ours on new memes (8) |")[0] == 25
+    assert first_figure(markdown(tmp_path), "### Emotions", "Ours on new memes (8) |") == [25]  # and no made-up range
 
 
 def test_the_report_takes_in_human_ratings(cli, finished, data, tmp_path):

@@ -50,8 +50,8 @@ def test_a_tiny_network_learns_what_popularity_cannot(riddle, tmp_path, method):
     metrics = train_tiny(
         "task2", bert, tmp_path, "language=en", f"train.epochs={12 if method else 4}", *method, data=data
     )
-    assert metrics["validation"]["network alone"]["R10@1"] > 90 > 50 > metrics["validation"]["popularity"]["R10@1"]
-    assert metrics["validation"]["R10@1"] > 90
+    assert metrics["validation"]["network alone"]["R4@1"] > 90 > 50 > metrics["validation"]["popularity"]["R4@1"]
+    assert metrics["validation"]["R4@1"] > 90
     ranker = MemeRanker.load(tmp_path)
     assert ranker.rank([Turn("A", "noise1 cue2")])[0].meme.title == "blue"
     if method:
@@ -80,7 +80,7 @@ def test_other_ways_to_train_learn_it_too(riddle, tmp_path, setting):
     metrics = train_tiny(
         "task2", bert, tmp_path, "language=en", "train.epochs=4", "negative_count=2", setting, data=data
     )
-    assert metrics["validation"]["network alone"]["R10@1"] > 90
+    assert metrics["validation"]["network alone"]["R4@1"] > 90
 
 
 def test_memes_without_words_are_told_apart_by_their_pictures(tiny_bert, tiny_siglip, tmp_path):

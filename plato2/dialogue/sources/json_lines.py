@@ -9,7 +9,7 @@ from typing import Any
 
 from plato2.dialogue.candidates import TurnWithCandidates
 from plato2.dialogue.logged_memes import LoggedMemes, UncheckedMemes
-from plato2.dialogue.messages import SPEAKING_ROLES, content_text, is_silent
+from plato2.dialogue.messages import SPEAKING_ROLES, is_silent, role_of, said_in
 from plato2.dialogue.mod import is_blank
 from plato2.dialogue.sources.source import Dialogues, Language, Source
 from plato2.dialogue.turn import Turn, other_fields
@@ -88,13 +88,13 @@ def _conversations(path: Path, memes: Catalogue | None) -> Iterator[tuple[Split 
 
 
 def _turn(message: Any, place: str, memes: Catalogue | None, shared: dict[str, Any]) -> Turn:
-    role = str(message.get("role")).strip().casefold() if isinstance(message, dict) else None
-    if role not in SPEAKING_ROLES:
+    role = role_of(message) if isinstance(message, dict) else None
+    if role is None or role not in SPEAKING_ROLES:
         raise UserError(f'{place}: needs a "role" of user, assistant or system; a speaker\'s name goes in "name"')
-    speaker, text = str(message.get("name") or role), content_text(message.get("content"), place)
+    speaker, text = str(message.get("name") or role), said_in(message, place)
     meme = None if memes is None or is_blank(message.get("meme")) else _meme(message["meme"], place, memes)
     emotion = None if is_blank(message.get("emotion")) else str(message["emotion"]).strip().casefold()
-    extra = shared | other_fields(message, ("role", "name", "content", "meme", "emotion", "candidates"))
+    extra = shared | other_fields(message, ("role", "name", "content", "parts", "meme", "emotion", "candidates"))
     if memes is None or not (listed := message.get("candidates")):
         return Turn(speaker, text, meme, emotion, extra=extra)
     if not isinstance(listed, list):

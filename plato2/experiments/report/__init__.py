@@ -13,6 +13,8 @@ from plato2.experiments.plan import RUNS, VARIANTS, Plan, by_reason
 from plato2.experiments.report.ablations import own_sections
 from plato2.experiments.report.dialogue_tasks import dialogue_sections
 from plato2.experiments.report.image_tasks import image_sections
+from plato2.experiments.report.outside import read_outside
+from plato2.experiments.report.parts import named, p_value
 from plato2.experiments.report.ratings import RATINGS, ratings_section
 from plato2.experiments.report.results import Finished, Seeds, read_results
 from plato2.experiments.run import is_finished
@@ -23,7 +25,14 @@ def write_report(plan: Plan, failed: Mapping[str, str]) -> None:
     """Of every finished run in the plan's folder, be it from this command or an earlier one."""
     results, left_out = read_results(plan.data, plan.out)
     runs = [run for seeds in results.values() for run in seeds.runs]
-    sections = [*dialogue_sections(results), *image_sections(results), *own_sections(results)]
+    outside = {}
+    for path in sorted(plan.out.glob("baselines/[!.]*")):
+        name = f"baselines/{path.name.removesuffix('.json')}"
+        try:
+            outside[name] = Seeds(name, None, [read_outside(path, results.values(), plan.data)])
+        except UserError as error:
+            left_out[name] = str(error)
+    sections = [*dialogue_sections(results), *image_sections(results), *own_sections(results | outside)]
     missing = _missing(plan, results, failed, left_out)
     if (plan.out / RATINGS).exists():
         try:
@@ -42,6 +51,11 @@ def write_report(plan: Plan, failed: Mapping[str, str]) -> None:
         "submissions": [file.relative_to(plan.out).as_posix() for run in runs for file in _unscored(run)],
         "versions": sorted({f"{name} {version}" for run in runs for name, version in run.record["versions"].items()}),
     }
+    for name in ("report.md", "report.html"):
+        write_text(plan.out / name, render(name, **values))
+
+
+def render(template: str, **values: object) -> str:
     templates = Environment(
         loader=PackageLoader("plato2.experiments"),
         autoescape=select_autoescape(),
@@ -51,10 +65,9 @@ def write_report(plan: Plan, failed: Mapping[str, str]) -> None:
         keep_trailing_newline=True,
     )
     as_yaml = partial(yaml.safe_dump, allow_unicode=True, sort_keys=False)
-    templates.filters |= {"duration": duration, "text": _markdown_text, "yaml": as_yaml}
-    for name in ("report.md", "report.html"):
-        # JSON may carry half of a surrogate pair, which UTF-8 may not.
-        write_text(plan.out / name, templates.get_template(name).render(values).encode(errors="replace").decode())
+    templates.filters |= {"duration": duration, "text": markdown_text, "yaml": as_yaml, "named": named, "p": p_value}
+    # JSON may carry half of a surrogate pair, which UTF-8 may not.
+    return templates.get_template(template).render(values).encode(errors="replace").decode()
 
 
 def duration(seconds: float) -> str:
@@ -84,6 +97,6 @@ def _unscored(run: Finished) -> list[Path]:
     return [file for file in files if run.metrics.get(file.stem, {}).keys() <= {"cases"}]
 
 
-def _markdown_text(value: object) -> str:
+def markdown_text(value: object) -> str:
     """On one line, and with no sign that Markdown would act on. An underscore within a word is none."""
     return re.sub(r"[\\`*\[\]<>|&~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(str(value).split()))

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Mapping
 
 from plato2.experiments.plan import RUNS, VARIANTS
-from plato2.experiments.report.comparison import comparison_table, confounds
+from plato2.experiments.report.comparison import comparison_table, confounds, figure_sets
+from plato2.experiments.report.errors import breakdowns, wins
 from plato2.experiments.report.parts import Section, Table
 from plato2.experiments.report.results import Seeds
+from plato2.training.case_scores import NETWORK
 
 Results = Mapping[str, Seeds]
 
@@ -39,21 +41,25 @@ def retrieval_tables(results: Results) -> Iterator[Table]:
         }
         if len(runs) > 1:
             note = f"{note} {_CHANCE}{confounds(list(runs.values()), [key])}"
-            yield comparison_table(title, runs, note, whole_model=False)
+            if places := [place for place in figure_sets(runs) if NETWORK in place]:
+                yield comparison_table(title, runs, note, places)
 
 
 def own_sections(results: Results) -> Iterator[Section]:
-    """Runs that a user put beside ours, each against the main run of its task."""
+    """Runs and predictions that a user put beside ours, each against the main run of its task."""
     own = {name: seeds for name, seeds in results.items() if name not in RUNS}
-    tables = []
+    section = Section("own", "Your own runs", [], has_headline=False)
     for task in dict.fromkeys(seeds.first.settings["task"] for seeds in own.values()):
         runs = {task: results[task]} if task in results else {}
         runs |= {name: seeds for name, seeds in own.items() if seeds.first.settings["task"] == task}
         (first, reference), *others = runs.items()
-        notes = [f"{name} differs from {first} in {_changes(seeds, reference)}." for name, seeds in others]
-        tables.append(comparison_table(f"Your runs of {task}", runs, " ".join([*notes, _CHANCE] if notes else [])))
-    if tables := [table for table in tables if table.groups]:
-        yield Section("own", "Your own runs", tables, has_headline=False)
+        trained = [(name, seeds) for name, seeds in others if seeds.first.is_trained and reference.first.is_trained]
+        notes = [f"{name} differs from {first} in {_changes(seeds, reference)}." for name, seeds in trained]
+        if (table := comparison_table(f"Your runs of {task}", runs, " ".join(notes + [_CHANCE] * bool(others)))).groups:
+            section.tables += [table, *breakdowns(runs)]
+            section.wins += wins(runs)
+    if section.tables:
+        yield section
 
 
 def _changes(seeds: Seeds, reference: Seeds) -> str:

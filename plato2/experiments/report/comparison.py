@@ -1,42 +1,55 @@
-"""Runs side by side, each with its gain over the first: for the ablations, users' own runs and `plato2 compare`."""
+"""Systems side by side, each with its gain over the first: for the ablations, users' own runs and `plato2 compare`."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from plato2.experiments.report.cases import ByCase, by_case, gain, intervals
+from plato2.experiments.report.cases import corrected, gain, recorded_cells
 from plato2.experiments.report.parts import Group, Row, Table
 from plato2.experiments.report.published import EMOTION, GENERATION, RETRIEVAL
-from plato2.experiments.report.results import Seeds
-from plato2.metrics.generation import bleu_scores
-from plato2.metrics.ranking import emotion_scores, retrieval_scores
-from plato2.training.case_scores import read_case_scores
+from plato2.experiments.report.results import Seeds, plain_name
+from plato2.training.case_scores import CATALOGUE, NETWORK
 
-NETWORK = "network alone"
-_COLUMNS = {"task1": GENERATION, "task2": RETRIEVAL, "task3": EMOTION}
-_COUNTS = ("cases", "turns", "queries")
+Place = tuple[str, ...]  # of a set of figures, within a run's metrics
+
+COLUMNS = {"task1": GENERATION, "task2": RETRIEVAL, "task3": EMOTION}
+BASELINES = {
+    "baseline": "Commonest reply",
+    "popularity": "Popularity",
+    "speaker's last": "The speaker's last emotion",
+    "commonest": "Commonest emotions",
+}
 _UNPAIRED = "A run without a row of differences has no scores case by case here, or answered other cases."
+_ONE_SEED = "With one seed, an interval leaves out the luck of training, and there is no p-value; train three."
 
 
-class ScoredCases(NamedTuple):
-    scores: ByCase
-    cases: str | None  # their digest; None where they were read from the data's task file
-
-
-def comparison_table(title: str, runs: Mapping[str, Seeds], note: str = "", whole_model: bool = True) -> Table:
-    """Of runs of one task, by their labels. Each set of cases is a group, and so is the network alone on it."""
+def comparison_table(
+    title: str, runs: Mapping[str, Seeds], note: str = "", places: Sequence[Place] = (), metrics: Sequence[str] = ()
+) -> Table:
+    """Of systems for one task, by their labels, with a group for each set of figures. By default it has them all."""
     task = next(iter(runs.values())).first.settings["task"]
-    paths = dict.fromkeys(path for seeds in runs.values() for path in _sets(seeds))
-    if task == "task2":
-        paths = {path: None for path in paths if path[0] != "usage"}
-    groups = [_group(path, runs) for path in paths if whole_model or NETWORK in path]
-    measured = (name for group in groups for row in group.rows for name in row.cells if name not in _COUNTS)
-    columns = _COLUMNS.get(task) or list(dict.fromkeys(measured))
+    places = places or figure_sets(runs)
+    columns = metrics or measured(runs, places)
+    groups = [_group(place, runs, columns) for place in places]
     rows = [[row.kind for row in group.rows] for group in groups]
     if any(kinds.count("derived") < kinds.count("ours") - 1 for kinds in rows):
         note = f"{note} {_UNPAIRED}".strip()
+    gains = [cell for group in groups for row in group.rows if row.kind == "derived" for cell in row.cells.values()]
+    if any(cell.p is None for cell in gains):
+        note = f"{note} {_ONE_SEED}".strip()
     return Table(title, columns, groups, note, digits=2 if task == "task1" else 1)
+
+
+def figure_sets(runs: Mapping[str, Seeds]) -> list[Place]:
+    """Each set of cases, and after it the network alone on them, and the whole catalogue."""
+    return list(dict.fromkeys(place for seeds in runs.values() for place in _places(seeds)))
+
+
+def measured(runs: Mapping[str, Seeds], places: Sequence[Place]) -> list[str]:
+    """The task's usual metrics first, and then any others, such as a user's own."""
+    usual = COLUMNS.get(next(iter(runs.values())).first.settings["task"], ())
+    found = [seeds.scores(*place)[0] for seeds in runs.values() for place in _places(seeds) if place in places]
+    names = dict.fromkeys(plain_name(name) for scores in found for name in scores if isinstance(scores[name], float))
+    return list(dict.fromkeys([*(name for name in usual if name in names), *names]))
 
 
 def confounds(runs: Sequence[Seeds], switches: Sequence[str]) -> str:
@@ -45,51 +58,37 @@ def confounds(runs: Sequence[Seeds], switches: Sequence[str]) -> str:
     return f" This is no clean ablation: the runs also differ in {', '.join(others)}." if others else ""
 
 
-def case_scores(seeds: Seeds, stem: str, network_alone: bool = False) -> ScoredCases | None:
-    """As the runs kept them or, for older runs, from their submissions and the task file."""
-    kept = [read_case_scores(run.folder, f"{stem}, {NETWORK}" if network_alone else stem) for run in seeds.runs]
-    if len(whole := [one for one in kept if one]) == len(kept) and len({one.cases for one in whole}) == 1:
-        return ScoredCases(
-            {name: np.array([one.scores[name] for one in whole]) for name in whole[0].scores}, whole[0].cases
-        )
-    if not (submissions := seeds.submissions(stem, "network" if network_alone else "")):
-        return None
-    if (task := submissions[0].task) != 1:
-        measure = retrieval_scores if task == 2 else emotion_scores
-        return ScoredCases(by_case([one.ranks() for one in submissions], measure), None)
-    bleu = [bleu_scores(one.predicted, list(map(str, one.answers)), seeds.summary.language) for one in submissions]
-    return ScoredCases({name: np.array([[case[name] for case in seed] for seed in bleu]) for name in bleu[0][0]}, None)
+def baseline_rows(seeds: Seeds, *place: str) -> list[Row]:
+    return [
+        Row(label, recorded_cells(seeds, *place, key), "baseline")
+        for key, label in BASELINES.items()
+        if seeds.has(*place, key)
+    ]
 
 
-def _sets(seeds: Seeds) -> Iterator[tuple[str, ...]]:
-    """Where in a run's metrics its figures are."""
+def _places(seeds: Seeds) -> Iterator[Place]:
     for name, scores in seeds.first.metrics.items():
-        if _has_figures(scores):
-            yield (name,)
-            if _has_figures(scores.get(NETWORK)):
-                yield (name, NETWORK)
+        if _has_figures(scores) and name != "usage":
+            within = [(name, part) for part in (NETWORK, CATALOGUE) if _has_figures(scores.get(part))]
+            yield from (place for place in [(name,), *within] if seeds.has(*place))
 
 
 def _has_figures(scores: Any) -> bool:
     return isinstance(scores, dict) and any(isinstance(value, float) for value in scores.values())
 
 
-def _group(path: tuple[str, ...], runs: Mapping[str, Seeds]) -> Group:
-    having = {label: seeds for label, seeds in runs.items() if path in _sets(seeds)}
-    scored = {label: case_scores(seeds, path[0], NETWORK in path) for label, seeds in having.items()}
-    rows = [
-        Row(label, having[label].cells(*path, intervals=intervals(one.scores) if one else {}))
-        for label, one in scored.items()
-    ]
-    (first, before), *others = scored.items()
+def _group(place: Place, runs: Mapping[str, Seeds], columns: Sequence[str]) -> Group:
+    having = {label: seeds for label, seeds in runs.items() if place in _places(seeds)}
+    rows = [Row(label, recorded_cells(seeds, *place), seeds=len(seeds.runs)) for label, seeds in having.items()]
+    rows += next(filter(None, (baseline_rows(seeds, *place) for seeds in having.values())), [])
+    (first, before), *others = having.items()
     for label, after in others:
-        if before and after and _same_cases(before, after, having[first], having[label], path[0]):
-            rows.append(Row(f"{label} − {first}", gain(after.scores, before.scores), "derived"))
-    counts = dict.fromkeys(seeds.first.metrics[path[0]].get("cases") for seeds in having.values())
-    return Group(", ".join(path), rows, "" if None in counts else f"{' or '.join(f'{n:,}' for n in counts)} cases")
-
-
-def _same_cases(before: ScoredCases, after: ScoredCases, first: Seeds, second: Seeds, stem: str) -> bool:
-    if before.cases and after.cases:
-        return before.cases == after.cases
-    return stem in first.task_files and first.task_files[stem] == second.task_files.get(stem)
+        if cells := gain(after, before, place, columns):
+            rows.append(Row(f"{label} − {first}", cells, "derived"))
+    counts = dict.fromkeys(seeds.case_count(*place) for seeds in having.values())
+    note = "" if None in counts else f"{' or '.join(f'{count:,}' for count in counts)} cases"
+    for label, seeds in having.items():
+        if unparsed := seeds.scores(*place)[0].get("unparsed"):
+            note += f", {unparsed:,} of {label}'s answers unparsed"
+    among = {seeds.among(*place) for seeds in having.values()}
+    return Group(", ".join(place), corrected(rows), note, among=among.pop() if len(among) == 1 else "")

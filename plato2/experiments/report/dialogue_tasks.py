@@ -8,20 +8,22 @@ import numpy as np
 from plato2.experiments.plan import WITHHELD
 from plato2.experiments.report import published
 from plato2.experiments.report.ablations import Results, context_table, retrieval_tables
-from plato2.experiments.report.cases import Measure, by_case, case_cells, chance_cells, gain, intervals, ranking_cells
-from plato2.experiments.report.comparison import case_scores, confounds
+from plato2.experiments.report.cases import by_case, case_cells, chance_cells, corrected, gain, recorded_cells
+from plato2.experiments.report.comparison import baseline_rows, confounds
+from plato2.experiments.report.errors import breakdowns
 from plato2.experiments.report.figures import draw_curves, retrievals
 from plato2.experiments.report.parts import Confusion, Estimate, Group, Row, Section, Table
 from plato2.experiments.report.published import EMOTION, GENERATION, RETRIEVAL
 from plato2.experiments.report.results import Seeds
 from plato2.memes.catalogue import id_key
 from plato2.metrics.classification import confusion
-from plato2.metrics.ranking import emotion_scores, retrieval_scores
+from plato2.metrics.ranking import retrieval_scores
+from plato2.training.case_scores import CATALOGUE, NETWORK, UNSEEN
 
 
 def dialogue_sections(results: Results) -> Iterator[Section]:
     if runs := [results[name] for name in ("task1", "task1-memes") if name in results and "task1" in results]:
-        tables = [_responses(runs[0]), *context_table(results)]
+        tables = [_responses(runs[0]), *context_table(results), *breakdowns({"Ours": runs[0]})]
         yield Section("task1", "Task 1: writing the response", tables, draw_curves(runs))
     runs, variants = (
         [results[name] for name in ("task2", "task2-unseen") if name in results],
@@ -31,6 +33,7 @@ def dialogue_sections(results: Results) -> Iterator[Section]:
         section = Section("task2", "Task 2: retrieving the meme", variants, draw_curves(runs), has_headline=False)
         if main := results.get("task2"):
             section.tables = [_retrieval(main), *_unseen(main, results.get("task2-unseen")), *variants, *_usage(main)]
+            section.tables += breakdowns({"Ours": main})
             section.retrievals, section.has_headline = retrievals(main), True
         yield section
     if runs := [results[name] for name in ("task3-base", "task3-ef", "task3") if name in results]:
@@ -39,23 +42,19 @@ def dialogue_sections(results: Results) -> Iterator[Section]:
             section.tables, section.confusion = [_emotions(main)], _confusion(main)
         if [seeds.name for seeds in runs] != ["task3"]:
             section.tables.append(_emotion_ablation(runs))
+        section.tables += breakdowns({"Ours": main}) if main else []
         yield section
 
 
-def _group(seeds: Seeds, stem: str, rows: list[Row]) -> Group:
-    return Group(stem, rows, f"{seeds.first.metrics[stem]['cases']:,} cases")
-
-
-def _ranks(seeds: Seeds, stem: str, within: str = "") -> list[np.ndarray]:
-    return [submission.ranks() for submission in seeds.submissions(stem, within)]
+def _group(seeds: Seeds, rows: list[Row], *place: str) -> Group:
+    return Group(", ".join(place), rows, f"{seeds.case_count(*place):,} cases", among=seeds.among(*place))
 
 
 def _responses(seeds: Seeds) -> Table:
-    groups = []
-    for stem in seeds.scored("BLEU-2"):
-        scored = case_scores(seeds, stem)
-        ours = Row("Ours", seeds.cells(stem, intervals=intervals(scored.scores) if scored else {}))
-        groups.append(_group(seeds, stem, [ours, Row("Commonest reply", seeds.cells(stem, "baseline"), "baseline")]))
+    groups = [
+        _group(seeds, [Row("Ours", recorded_cells(seeds, stem)), *baseline_rows(seeds, stem)], stem)
+        for stem in seeds.scored("BLEU-2")
+    ]
     groups.append(published.dialogue_group(published.TASK1, GENERATION, seeds, on_test=True))
     note = (
         "DIST falls as cases are added, so it compares only within one file. People's ratings decided this task. "
@@ -64,26 +63,26 @@ def _responses(seeds: Seeds) -> Table:
     return Table("Responses", GENERATION, groups, note, digits=2)
 
 
-def _on_unseen_memes(seeds: Seeds, stem: str, measure: Measure) -> Iterator[Row]:
+def _on_unseen_memes(seeds: Seeds, stem: str) -> Iterator[Row]:
     """Of the cases whose meme training never saw, if there are any."""
-    if cases := min(scores.get("unseen memes", {}).get("cases", 0) for scores in seeds.scores(stem)):
-        yield Row(f"Ours on new memes ({cases:,})", ranking_cells(seeds, [stem, "unseen memes"], [], measure), "part")
+    if cases := min(scores.get(UNSEEN, {}).get("cases", 0) for scores in seeds.scores(stem)):
+        yield Row(f"Ours on new memes ({cases:,})", recorded_cells(seeds, stem, UNSEEN), "part")
 
 
 def _retrieval(seeds: Seeds) -> Table:
     groups = []
-    for stem in seeds.scored("R10@1"):
-        submissions = seeds.submissions(stem)
-        alone = ranking_cells(seeds, [stem, "network alone"], _ranks(seeds, stem, "network"), retrieval_scores)
+    for stem in seeds.scored("R@1"):
         rows = [
-            Row("Ours", ranking_cells(seeds, [stem], [one.ranks() for one in submissions], retrieval_scores)),
-            Row("Network alone", alone, "part"),
-            Row("Popularity", ranking_cells(seeds, [stem, "popularity"], [], retrieval_scores), "baseline"),
+            Row("Ours", recorded_cells(seeds, stem)),
+            Row("Network alone", recorded_cells(seeds, stem, NETWORK), "part"),
+            *baseline_rows(seeds, stem),
         ]
-        if submissions:
+        if submissions := seeds.submissions(stem):
             rows.append(Row("Chance", chance_cells(submissions[0].candidates), "baseline"))
-        rows += _on_unseen_memes(seeds, stem, retrieval_scores)
-        groups.append(_group(seeds, stem, rows))
+        groups.append(_group(seeds, [*rows, *_on_unseen_memes(seeds, stem)], stem))
+        if seeds.has(stem, CATALOGUE):
+            rows = [Row("Ours", recorded_cells(seeds, stem, CATALOGUE)), *baseline_rows(seeds, stem, CATALOGUE)]
+            groups.append(_group(seeds, rows, stem, CATALOGUE))
     groups.append(published.dialogue_group(published.TASK2, RETRIEVAL, seeds, on_test=True))
     note = (
         "Popularity ranks the candidates by how often training used them. In a set named “popular” the wrong "
@@ -98,10 +97,12 @@ def _unseen(seen: Seeds, unseen: Seeds | None) -> Iterator[Table]:
     if unseen is None:
         return
     withheld, groups = set(map(id_key, unseen.first.metrics.get("withheld", []))), []
-    for stem in seen.scored("R10@1"):
+    for stem in seen.scored("R@1"):
         for within, part in (("", "whole model"), ("network", "network alone")):
             pair = [seeds.submissions(stem, within) for seeds in (seen, unseen)]
-            if not all(pair) or not any(asked := [id_key(answer) in withheld for answer in pair[0][0].answers]):
+            if not all(pair) or pair[0][0].questions != pair[1][0].questions:
+                continue
+            if not any(asked := [id_key(answer) in withheld for answer in pair[0][0].answers]):
                 continue
             before, after = (by_case([one.ranks()[asked] for one in each], retrieval_scores) for each in pair)
             kept = {name: Estimate(100 * after[name].mean() / had.mean()) for name, had in before.items() if had.any()}
@@ -111,7 +112,7 @@ def _unseen(seen: Seeds, unseen: Seeds | None) -> Iterator[Table]:
                 Row("Chance", chance_cells(list(compress(pair[0][0].candidates, asked))), "baseline"),
                 Row("Share kept", kept, "derived"),
             ]
-            groups.append(Group(f"{stem}, {part}", rows, f"{sum(asked):,} cases"))
+            groups.append(Group(f"{stem}, {part}", rows, f"{sum(asked):,} cases", among=seen.among(stem)))
     note = f"{len(withheld)} memes were kept out of training, as answers, wrong candidates and context. "
     if len(withheld) != WITHHELD:
         note += f"The paper kept out {WITHHELD}. "
@@ -133,12 +134,10 @@ def _usage(seeds: Seeds) -> Iterator[Table]:
 
 
 def _emotions(seeds: Seeds) -> Table:
-    baselines, groups = {"speaker's last": "The speaker's last emotion", "commonest": "Commonest emotions"}, []
+    groups = []
     for stem in seeds.scored("accuracy@1"):
-        rows = [Row("Ours", ranking_cells(seeds, [stem], _ranks(seeds, stem), emotion_scores))]
-        for key, label in baselines.items():
-            rows.append(Row(label, ranking_cells(seeds, [stem, key], [], emotion_scores), "baseline"))
-        groups.append(_group(seeds, stem, [*rows, *_on_unseen_memes(seeds, stem, emotion_scores)]))
+        rows = [Row("Ours", recorded_cells(seeds, stem)), *baseline_rows(seeds, stem), *_on_unseen_memes(seeds, stem)]
+        groups.append(_group(seeds, rows, stem))
     groups.append(published.dialogue_group(published.TASK3, EMOTION, seeds, on_test=True))
     return Table("Emotions", EMOTION, groups)
 
@@ -150,16 +149,14 @@ def _emotion_ablation(runs: Sequence[Seeds]) -> Table:
     for stem in runs[0].scored("accuracy@1"):
         if not all(stem in seeds.scored("accuracy@1") for seeds in runs):
             continue
-        ranks = [_ranks(seeds, stem) for seeds in runs]
         rows = [
-            Row(label, ranking_cells(seeds, [stem], each, emotion_scores), "ours" if seeds is runs[-1] else "part")
-            for label, seeds, each in zip(labels, runs, ranks, strict=True)
+            Row(label, recorded_cells(seeds, stem), "ours" if seeds is runs[-1] else "part")
+            for label, seeds in zip(labels, runs, strict=True)
         ]
-        if all(ranks):
-            scores = [by_case(each, emotion_scores) for each in ranks]
-            for label, after, earlier, before in zip(labels[1:], scores[1:], labels, scores, strict=False):
-                rows.append(Row(f"Gain from {label.removeprefix(earlier).strip(' +')}", gain(after, before), "derived"))
-        groups.append(_group(runs[0], stem, rows))
+        for label, after, earlier, before in zip(labels[1:], runs[1:], labels, runs, strict=False):
+            if cells := gain(after, before, [stem], EMOTION):
+                rows.append(Row(f"Gain from {label.removeprefix(earlier).strip(' +')}", cells, "derived"))
+        groups.append(_group(runs[0], corrected(rows), stem))
     groups.append(published.dialogue_group(published.EMOTION_ABLATION, EMOTION, runs[-1]))
     note = (
         "Emotion flow (EF) gives the model the earlier turns' emotions. Emotion description prediction (EDP) has it "

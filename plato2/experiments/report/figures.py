@@ -50,8 +50,8 @@ def draw_curves(named: Sequence[Seeds]) -> str | None:
 
 def retrievals(seeds: Seeds) -> dict[str, list[ExampleRetrieval]]:
     """The first seed's right and wrong answers to the first task file: evenly spaced, not picked for their looks."""
-    for stem in seeds.scored("R10@1"):
-        if (submissions := seeds.submissions(stem)) and seeds.summary.mod and (memes := seeds.summary.mod.memes(2)):
+    for stem in seeds.scored("R@1"):
+        if (submissions := seeds.submissions(stem)) and (memes := seeds.memes):
             submission = submissions[0]
             cases, right = Reader(memes).cases(seeds.task_files[stem], 2), submission.ranks() == 1
             kinds = {f"Right on {stem}": np.flatnonzero(right), f"Wrong on {stem}": np.flatnonzero(~right)}
@@ -69,7 +69,7 @@ def retrievals(seeds: Seeds) -> dict[str, list[ExampleRetrieval]]:
 def _retrieval(number: int, case: Case, order: Sequence[str], memes: Catalogue) -> ExampleRetrieval:
     ranked = enumerate((memes.find(id, f"case {number}") for id in order), 1)
     shown = [
-        Shown(meme.title or meme.id, _thumbnail(meme), rank, meme.id == case.answer)
+        Shown(meme.title or meme.id, thumbnail(meme, _SIDE), rank, meme.id == case.answer)
         for rank, meme in ranked
         if rank <= _MEMES or meme.id == case.answer
     ]
@@ -79,14 +79,14 @@ def _retrieval(number: int, case: Case, order: Sequence[str], memes: Catalogue) 
     return ExampleRetrieval(number, list(zip(speakers, texts, strict=True)), shown)
 
 
-def _thumbnail(meme: Meme) -> str | None:
+def thumbnail(meme: Meme, side: int) -> str | None:
     if meme.image is None:
         return None
     try:
-        image = picture(meme.image, _SIDE)
+        image = picture(meme.image, side)
     except BrokenImage:
         return None
-    image.thumbnail((_SIDE, _SIDE))
+    image.thumbnail((side, side))
     image.save(saved := io.BytesIO(), "JPEG", quality=80)
     return _data_url("image/jpeg", saved)
 

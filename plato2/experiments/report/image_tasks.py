@@ -46,6 +46,11 @@ def _chance(sizes: np.ndarray) -> dict[str, Estimate]:
 def _recognition(seeds: Seeds) -> Table:
     metrics = seeds.first.metrics
     rows = [Row("Ours, cross-validated", _macro(seeds, "cross_validation"))]
+    rows += [
+        Row(f"On the {split} split", _macro(seeds, split), "part")
+        for split in ("validation", "test")
+        if split in metrics
+    ]
     if "sources_left_out" in metrics:
         rows.append(Row("Each source left out in turn", _macro(seeds, "sources_left_out"), "part"))
     if "f1_by_label_count" in metrics:

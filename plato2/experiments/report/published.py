@@ -7,8 +7,8 @@ from plato2.experiments.report.results import Seeds
 
 Figures = Mapping[str, Sequence[float]]  # by row, in the order of the columns
 
-GENERATION = ("BLEU-2", "BLEU-4", "DIST-1", "DIST-2", "perplexity")
-RETRIEVAL = ("R10@1", "R10@3", "R10@5", "MAP", "MAP@5")
+GENERATION = ("BLEU-2", "BLEU-4", "DIST-1", "DIST-2", "perplexity", "perplexity per byte")
+RETRIEVAL = ("R@1", "R@2", "R@3", "R@5", "MAP", "MAP@5")
 EMOTION = ("accuracy@1", "accuracy@3", "accuracy@5")
 
 TASK1: Figures = {
@@ -100,8 +100,9 @@ def _other_method(seeds: Seeds) -> list[str]:
 
 
 def _group(authors: str, figures: Figures, columns: Sequence[str], differences: list[str]) -> Group:
+    columns = [column for column in columns if column != "R@2"]  # StickerChat's measure, which the paper lacks
     rows = [
         Row(label, dict(zip(columns, map(Estimate, values), strict=False)), "published")
         for label, values in figures.items()
     ]
-    return Group("Published", rows, authors, differences)
+    return Group("Published", rows, authors, differences, among="10" if "R@1" in columns else "")

@@ -3,11 +3,13 @@
 import logging
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from operator import getitem
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
+
+import numpy as np
 
 from plato2.errors import UserError
 from plato2.experiments.data_summary import DataSummary
@@ -15,10 +17,14 @@ from plato2.experiments.plan import RUNS
 from plato2.experiments.report.parts import Estimate
 from plato2.experiments.run import FORMAT, flat, is_finished
 from plato2.experiments.score import Submission, read_submission
+from plato2.memes.catalogue import Catalogue
 from plato2.metrics.intervals import Interval
+from plato2.metrics.ranking import RECALL
 from plato2.storage.files import content_hash, read_json
 from plato2.storage.model_folder import MANIFEST, check_format
 from plato2.storage.yaml_files import read_yaml
+from plato2.text.chinese import language_of
+from plato2.training.case_scores import NETWORK, TASK_FILES
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +36,7 @@ class Finished:
     record: dict[str, Any]
     metrics: dict[str, Any]
     curves: dict[str, Any]
+    is_trained: ClassVar[bool] = True
 
     @classmethod
     def read(cls, folder: Path) -> "Finished":
@@ -58,6 +65,21 @@ class Finished:
         """Every setting by its dotted key, and the recipe."""
         return dict(flat(self.settings)) | {"recipe": self.recipe}
 
+    @property
+    def task_files(self) -> dict[str, Path]:
+        """The copies that it kept, by their stems."""
+        return {path.stem: path for path in sorted(self.folder.glob(f"{TASK_FILES}/[!.]*.json"))}
+
+    def predictions(self, stem: str, within: str = "") -> Path | None:
+        return file if (file := self.folder / "predictions" / within / f"{stem}.json").exists() else None
+
+    def language_for(self, answers: Sequence[str]) -> str:
+        return language_of(answers) if (language := self.settings.get("language", "auto")) == "auto" else language
+
+    def is_another_seed_of(self, other: "Finished") -> bool:
+        same = self.choices.keys() == other.choices.keys() and not self.differences(other)
+        return same and self.settings.get("seed") != other.settings.get("seed")
+
     def changed_data(self, data: Path) -> list[str]:
         """What it ran on and `data` no longer holds. A folder of images need only be there."""
         return [
@@ -79,21 +101,41 @@ class Seeds:
     name: str
     data: Path | None  # None where it is not at hand
     runs: list[Finished]
+    _submissions: dict[tuple[str, str], list[Submission]] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def first(self) -> Finished:
         return self.runs[0]
+
+    def has(self, *path: str) -> bool:
+        try:
+            return all(isinstance(scores, dict) for scores in self.scores(*path))
+        except (KeyError, TypeError):
+            return False
+
+    def case_count(self, *path: str) -> int | None:
+        return self.scores(*path)[0].get("cases", self.scores(path[0])[0].get("cases"))
+
+    def among(self, *path: str) -> str:
+        """The number of candidates. Runs of format 1 may say 10 whatever it was, so a task file is believed first."""
+        scores = self.scores(*path)[0]
+        if len(path) == 1 or path[1] == NETWORK:
+            scores = found[0].measure(np.ones(1)) if (found := self.submissions(path[0])) else scores
+        return next((match[1] for name in scores if (match := RECALL.match(name))), "")
 
     def scores(self, *path: str) -> list[dict[str, Any]]:
         """Each seed's metrics under `path`."""
         return [reduce(getitem, path, run.metrics) for run in self.runs]
 
     def cells(self, *path: str, intervals: Mapping[str, Interval] | None = None) -> dict[str, Estimate]:
-        return cells_of(self.scores(*path), intervals or {})
+        scores = [{plain_name(name): value for name, value in one.items()} for one in self.scores(*path)]
+        return cells_of(scores, intervals or {})
 
     def scored(self, metric: str) -> list[str]:
         """The sets of cases that have this metric, task files by their stems."""
-        return [name for name, scores in self.first.metrics.items() if isinstance(scores, dict) and metric in scores]
+        return [
+            name for name, scores in self.first.metrics.items() if self.has(name) and metric in map(plain_name, scores)
+        ]
 
     @cached_property
     def summary(self) -> DataSummary:
@@ -101,25 +143,40 @@ class Seeds:
         return DataSummary(self.data, self.first.settings.get("language", "auto"))
 
     @cached_property
+    def memes(self) -> Catalogue | None:
+        """With their images, if the data is at hand."""
+        source = self.summary.source if self.data else None
+        return source.memes(3, source.meme_table) if source else None
+
+    @cached_property
     def task_files(self) -> dict[str, Path]:
-        """By their stems."""
+        """By their stems: those that the run kept, or else the data's."""
         task = self.first.settings["task"]
-        if self.data is None or not task.startswith("task"):
-            return {}
+        if self.first.task_files or self.data is None or not task.startswith("task"):
+            return self.first.task_files
         return {path.stem: path for path in self.summary.task_files(int(task[-1]))}
 
     def submissions(self, stem: str, within: str = "") -> list[Submission]:
-        """Each seed's answers to a task file. Empty for cases that a run drew for itself."""
+        """Each seed's answers to a task file, or none if a seed lacks them."""
+        if (stem, within) not in self._submissions:
+            self._submissions[stem, within] = self._read_submissions(stem, within)
+        return self._submissions[stem, within]
+
+    def _read_submissions(self, stem: str, within: str) -> list[Submission]:
         if (task_file := self.task_files.get(stem)) is None:
             return []
-        files = [run.folder / "predictions" / within / task_file.name for run in self.runs]
-        if not all(map(Path.exists, files)):
+        if len(files := [file for run in self.runs if (file := run.predictions(stem, within))]) < len(self.runs):
             return []
         try:
             return [read_submission(file, task_file) for file in files]
         except UserError as error:  # such as a file in which only some cases have answers
             log.warning("%s; reporting it without intervals", error)
             return []
+
+
+def plain_name(metric: str) -> str:
+    """R@1 for R10@1 or R306@1, so that sets with different numbers of candidates can share a column."""
+    return RECALL.sub("R@", metric) if RECALL.match(metric) else metric
 
 
 def cells_of(scores: Sequence[Mapping[str, Any]], intervals: Mapping[str, Interval]) -> dict[str, Estimate]:
