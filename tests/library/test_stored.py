@@ -195,3 +195,30 @@ def test_an_upgrade_keeps_a_copy_and_survives_a_kill(stand_ins, tmp_path, cli, n
     _, out, err = cli("library", file)
     assert f'"images": {count}' in out and f"{file}.format-{number} is a copy" in err
     assert dump(f"{file}.format-{number}") == before
+
+
+def test_a_library_of_format_3_keeps_its_ratings_chats_and_lessons(stand_ins, tmp_path):
+    folder = shutil.copytree(STORED / "library-3", tmp_path / "copy-3")
+    with Library.load(folder / "library.db") as library:
+        dinner, dog, thanks, wave, cat = entries = library.entries()
+        assert [(entry.title, entry.acts, entry.content_rating, entry.chat) for entry in entries] == [
+            ("starving", ("food", "plead"), "rude", ""),  # by a person
+            ("sleepy dog", ("tired", "shrug"), "clean", ""),  # by a vision model
+            ("thanks", ("tired", "shrug"), "clean", ""),
+            ("wave", ("greet",), "clean", ""),  # collected, then approved
+            ("our cat", ("other",), "clean", "family"),
+        ]
+        assert [entry.title for entry in library.entries(Filter(removed=True))] == ["removed"]
+        assert (library.check(), library.search("dinner", top_k=1)[0].meme) == ([], dinner)
+
+        chat, parcel = Chat(library), [Turn("A", "the parcel has come")]
+        assert (sorted(chat.chats.ids()), chat.chats.settings("work").off) == (["family", "work"], True)
+        assert chat.suggest([Turn("A", "lovely weather outside")], chat="other").results[0].meme.id == wave.id
+        ours, theirs = (
+            {hit.meme.id: hit.score for hit in chat.suggest(parcel, chat=id).results} for id in ("family", "new")
+        )
+        assert next(iter(ours)) == thanks.id and ours[thanks.id] > theirs[thanks.id]
+        assert cat.id in ours and cat.id not in theirs
+
+        assert library.index(folder / "images", table=folder / "export.csv").unchanged == 4
+        assert (library.get(dinner.id), library.get(dog.id), stand_ins["read"]) == (dinner, dog, 0)
