@@ -3,8 +3,9 @@
 import hashlib
 import io
 import logging
+import re
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from pathlib import Path, PurePath
 from typing import Any
@@ -19,6 +20,7 @@ log = logging.getLogger(__name__)
 
 MAX_CACHE_BYTES = 4 * 1024**3  # the readings and vectors of 500,000 images take over half of it
 _FOLDER = "results-1"  # a new layout gets a new number, so that two releases can share the cache folder
+_DIGEST = re.compile("[0-9a-f]{64}")
 
 
 def key_of(content: bytes) -> str:
@@ -70,6 +72,18 @@ class ImageCache:
             return None
 
 
+def forget(digests: Collection[str]) -> None:
+    """Delete all that was made from the contents with these hashes, by whichever model."""
+    if not (wanted := set(digests)):
+        return
+    try:
+        store = _opened(cache_folder() / _FOLDER)
+        for key in [key for key in store if not wanted.isdisjoint(_DIGEST.findall(key))]:
+            store.delete(key)
+    except (OSError, sqlite3.Error, diskcache.Timeout) as error:
+        log.warning("%s: may still hold copies of erased images (%s); remove it", cache_folder() / _FOLDER, error)
+
+
 @lru_cache(maxsize=4)
 def _opened(folder: Path) -> diskcache.Cache:
     limits = {"size_limit": MAX_CACHE_BYTES, "eviction_policy": "least-recently-used"}
@@ -79,6 +93,9 @@ def _opened(folder: Path) -> diskcache.Cache:
 
 class _BytesOnly(diskcache.Disk):
     """diskcache would unpickle what a row tells it to, and others may be able to write to a cache folder."""
+
+    def get(self, key: Any, raw: bool) -> str:
+        return str(key)
 
     def fetch(self, mode: int, filename: str | None, value: Any, read: bool) -> Any:
         if mode != (diskcache.core.MODE_BINARY if read or filename else diskcache.core.MODE_RAW):

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import diskcache
 import pytest
 
-from plato2.storage.cache import ImageCache
+from plato2.storage.cache import ImageCache, forget, key_of
 
 
 @pytest.fixture(autouse=True)
@@ -72,3 +72,13 @@ def test_a_pickle_in_the_cache_is_never_loaded(length):
     with diskcache.Cache(cache.path) as plain:
         plain["one/key"] = ["x" * length]
     assert (cache.get("key"), cache.get_file("key")) == (None, None)
+
+
+def test_all_that_was_made_from_an_image_can_be_forgotten():
+    private, other = key_of(b"private"), key_of(b"other")
+    readings, copies = ImageCache("readings"), ImageCache("copies")
+    for digest in (private, other):
+        readings.put(digest, b"text")
+    copy = copies.put_file(f"{private}-qq-0.png", b"pixels")
+    forget([private])
+    assert (readings.get(private), copy.exists(), readings.get(other)) == (None, False, b"text")
