@@ -1,16 +1,18 @@
 // Starts each part of the page, and switches between the views.
 
 import { address, go, linkTo, watch } from "./frame/address.js";
-import { $, $$, keepingFocus } from "./frame/dom.js";
-import { loadOverview } from "./memes/overview.js";
-import "./gallery/bulk-editor.js";
+import { $, $$, focusView, keepingFocus } from "./frame/dom.js";
+import { loadOverview, overview, watchOverview } from "./memes/overview.js";
 import "./chat/chat.js";
+import "./chats/chats.js";
+import "./gallery/bulk-editor.js";
 import "./gallery/gallery.js";
-import "./review/labelling.js";
 import "./gallery/search.js";
 import "./gallery/selection.js";
-import "./memes/upload.js";
-import "./memes/viewer.js";
+import "./gallery/upload.js";
+import "./gallery/viewer.js";
+import "./review/approval.js";
+import "./review/labelling.js";
 
 const links = $$("header nav a");
 
@@ -26,9 +28,32 @@ for (const link of links) {
   };
 }
 
+function showLinks() {
+  const unapproved = Object.entries(overview?.facets.chat ?? {}).reduce(
+    (sum, [id, count]) => sum + (id ? count : 0),
+    0,
+  );
+  $("#unapproved").textContent = unapproved || "";
+  for (const link of links) {
+    const current = link.dataset.view === address.view;
+    link.ariaCurrent = current ? "page" : null;
+    link.hidden = link.matches(".for-bots") && !(current || unapproved || overview?.chats);
+  }
+}
+
+// After a choice by pointer, the arrow keys are meant for the view and no longer for its menu.
+let byPointer = false;
+document.addEventListener("pointerdown", () => (byPointer = true));
+document.addEventListener("keydown", () => (byPointer = false));
+document.addEventListener(
+  "change",
+  ({ target }) => byPointer && target.matches("#filters *, .review *") && focusView(),
+);
+
 watch(["view"], () => {
   keepingFocus(() => (document.body.dataset.view = address.view));
-  for (const link of links) link.ariaCurrent = link.dataset.view === address.view ? "page" : null;
+  showLinks();
 });
+watchOverview(showLinks);
 watch(["q"], () => (document.title = address.q ? `${address.q} · plato2` : "plato2"));
 loadOverview();

@@ -4,14 +4,13 @@ import json
 import os
 import shutil
 import subprocess
-from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect
 
 from plato2 import Chat
-from tests.fixtures.page import button, say
+from tests.fixtures.page import Held, button, say
 
 
 def sent(page, path, act):
@@ -66,16 +65,65 @@ def test_either_speaker_or_an_intent_is_asked_for_and_ratings_teach(visit, stick
     expect(page.locator(".verdict strong")).to_have_text("谢谢")
 
 
-def test_serious_talk_gets_its_reason_and_no_memes_to_pick(visit, small_library):
-    class GraveChat(Chat):
-        def suggest(self, turns, **options):
-            response = super().suggest(turns, **options)
-            return replace(response, send=False, reason="the conversation is serious", serious=True)
-
-    page = visit(GraveChat(small_library), at="#chat", locale="zh-CN")
-    say(page, "奶奶走了")
-    expect(page.locator(".choice")).to_have_text("未发送：话题严肃。")
+def test_where_no_rating_could_get_a_meme_sent_there_is_none_to_pick(visit, small_library):
+    page = visit(Chat(small_library, send_rate=0), at="#chat", locale="zh-CN")
+    say(page, "晚安")
+    expect(page.locator(".choice")).to_have_text("未发送：发送率为 0。")
     expect(page.locator(".choice button")).to_have_count(0)
+
+
+def test_only_the_last_pick_keeps_its_rating_and_a_rating_can_be_withdrawn(visit, small_library):
+    page = visit(Chat(small_library, send_rate=1), at="#chat")
+    held = {}
+
+    def note(request):
+        if request.url.endswith("/v1/feedback"):
+            held[request.post_data_json["meme"]] = request.post_data_json["rating"]
+
+    def row():
+        return [image.get_attribute("src") for image in page.locator(".runners-up img").all()]
+
+    page.on("request", note)
+    sent(page, "suggest", lambda: say(page, "good night"))
+    before, runners_up = row(), page.locator(".runners-up button")
+    runners_up.nth(0).dblclick()
+    expect(runners_up.nth(0)).to_have_attribute("aria-pressed", "true")
+    page.reload()
+    runners_up.nth(1).click()
+    expect(runners_up.nth(1)).to_have_attribute("aria-pressed", "true")
+    assert row() == before and [(id in before[0], rating) for id, rating in held.items()] == [(True, 0), (False, 1)]
+    button(page, "It suits").click()
+    expect(page.locator(".notice")).to_contain_text("Withdrew the rating")
+    assert list(held.values()) == [0, 0]
+
+
+def test_no_message_is_lost_to_a_slow_answer_a_failure_or_a_reload(visit, small_library):
+    page = visit(Chat(small_library, send_rate=1), at="#chat")
+    slow = Held(page, "**/v1/suggest", "POST")
+    say(page, "first")
+    slow.wait()
+    say(page, "second")
+    page.locator("#message").fill("half typed")
+    slow.routes.pop().abort()
+    slow.release()
+    expect(page.locator(".answer details")).to_have_count(1)
+    page.reload()
+    expect(page.locator("#log > .bubble")).to_have_text(["first", "second"])
+    expect(page.locator("#message")).to_have_value("half typed")
+    messages = sent(page, "suggest", button(page, "Try again").click)["messages"]
+    assert [message["content"] for message in messages if message["role"] == "user"] == ["second", "first"]
+    expect(page.locator("#log > .bubble")).to_have_text(["second", "first"])
+
+
+def test_the_whole_conversation_is_sent_as_the_users_and_rude_memes_only_if_allowed(visit):
+    page = visit(at="#chat")
+    for number in range(42):
+        say(page, f"message {number}")
+    expect(page.locator(".answer details")).to_have_count(42)
+    page.get_by_text("More settings").click()
+    page.locator("#allowed").get_by_label("Allow rude stickers").check()
+    asked = sent(page, "suggest", lambda: say(page, "bye"))
+    assert (asked["messages"][0], asked["allow"]) == ({"role": "user", "content": "message 0"}, ["rude"])
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")

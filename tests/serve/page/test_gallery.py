@@ -4,14 +4,14 @@ import io
 import re
 import zipfile
 from pathlib import Path
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 from playwright.sync_api import expect
 
 from plato2 import Chat, Library
 from plato2.library import Filter
 from tests.fixtures.library import STICKERS, draw
-from tests.fixtures.page import Held, as_file, button, card, drop, paste, titles
+from tests.fixtures.page import Held, as_file, button, card, drop, paste, reload_and_stay, titles
 
 
 def test_search_and_filters_behind_a_token_survive_reload_and_back(visit):
@@ -169,16 +169,18 @@ def test_the_views_of_images_with_no_text_and_of_duplicates(visit, small_library
 
 
 def test_among_50000_few_cards_exist_keys_move_and_a_reload_keeps_the_place(visit, serve):
-    server, offsets = serve(), []
+    server, asked = serve(), []
     [meme] = server.get("/v1/memes?k=1").json()["results"]
 
-    def list_many(route):
-        query = dict(parse_qsl(urlsplit(route.request.url).query))
-        offsets.append(offset := int(query.get("offset", 0)))
-        places = range(offset, min(offset + int(query["k"]), 50_000))
-        route.fulfill(json={"total": 50_000, "results": [meme | {"title": f"number {place}"} for place in places]})
+    def list_some(route):
+        asked.append(ids := parse_qs(urlsplit(route.request.url).query)["id"])
+        route.fulfill(json={"results": [meme | {"id": id, "title": f"number {id}"} for id in ids]})
 
-    page = visit(url=str(server.base_url), width=980, prepare=lambda page: page.route("**/v1/memes?*", list_many))
+    def prepare(page):
+        page.route("**/v1/memes/ids?*", lambda route: route.fulfill(json={"ids": list(map(str, range(50_000)))}))
+        page.route(re.compile(r"/v1/memes\?"), list_some)
+
+    page = visit(url=str(server.base_url), width=980, prepare=prepare)
     focused = page.locator(".card:focus strong")
     card(page, "number 0").focus()
     for key, place in (("ArrowRight", 1), ("ArrowDown", 7), ("End", 49_999), ("ArrowUp", 49_993)):  # six columns
@@ -187,8 +189,81 @@ def test_among_50000_few_cards_exist_keys_move_and_a_reload_keeps_the_place(visi
     page.locator("#scroller").evaluate("scroller => scroller.scrollTop = scroller.scrollHeight / 2")
     expect(card(page, "number 25002")).to_be_in_viewport()
     expect(focused).to_have_text("number 49993")
-    assert titles(page).count() < 60 and len(offsets) < 6
+    assert titles(page).count() < 60 and len(asked) < 6
 
     expect(page).to_have_url(re.compile(r"at=2\d{4}$"))
     page.reload()
     expect(card(page, "number 25002")).to_be_in_viewport()
+
+    card(page, "number 25002").click()
+    page.reload()
+    expect(button(page, "Previous")).to_be_enabled()
+    expect(button(page, "Next")).to_be_enabled()
+
+
+def test_scrolling_skips_nothing_after_others_remove_memes(visit, small_library):
+    added = [
+        small_library.add(draw(number, size=(16, 16)), f"{number}.png", title=f"n{number}") for number in range(130)
+    ]
+    page = visit(at="#gallery?order=oldest", width=980)
+    expect(page.locator("#summary")).to_have_text("138 images")
+    for entry in [*added[:10], added[120]]:
+        small_library.remove(entry.id)
+    page.locator(".card").first.focus()
+    page.keyboard.press("End")
+    expect(page.locator("#summary")).to_have_text("127 images")
+    expect(page.locator(".card:focus strong")).to_have_text("n129")
+    for expected in (number for number in range(128, 115, -1) if number != 120):
+        page.keyboard.press("ArrowLeft")
+        expect(page.locator(".card:focus strong")).to_have_text(f"n{expected}")
+    for _ in range(4):
+        page.keyboard.press("ArrowUp")
+    expect(page.locator(".card:focus strong")).to_have_text("n92")  # six columns, across the end of the first page
+
+
+def test_removed_memes_are_searched_and_an_upload_restores_one_only_when_asked(visit, small_library, sticker_ids):
+    content = Path(small_library.get(sticker_ids["sleepy dog"]).image).read_bytes()
+    for title in ("sleepy dog", "crying"):
+        small_library.remove(sticker_ids[title])
+    page = visit(at="#gallery?show=removed")
+    page.locator("#query").fill("good night")
+    expect(page.locator("#summary")).to_have_text("1 result")
+    expect(titles(page)).to_have_text(["sleepy dog", "crying"])
+    drop(page, {"again.png": content})
+    expect(page.locator(".notice p")).to_have_text("1 image that you had removed")
+    assert len(small_library) == 6
+    button(page, "Restore").click()
+    expect(titles(page)).to_have_text(["crying"])
+
+
+def test_an_upload_asks_before_a_reload_and_names_every_failure(visit):
+    with zipfile.ZipFile(inner := io.BytesIO(), "w") as archive:
+        archive.writestr("deep.png", draw("deep"))
+    with zipfile.ZipFile(pack := io.BytesIO(), "w") as archive:
+        archive.writestr("bowing.png", draw("bowing"))
+        archive.writestr("inner.zip", inner.getvalue())
+    page = visit()
+    slow = Held(page, "**/v1/memes", "POST")
+    button(page, "Select").click()  # a browser asks only someone who has used the page
+    drop(page, {f"note {number}.txt": b"words" for number in range(7)} | {"outer.zip": pack.getvalue()})
+    slow.wait()
+    reload_and_stay(page)
+    slow.release()
+    for name in (*(f"note {number}.txt" for number in range(7)), "inner.zip"):
+        expect(page.locator(".failed")).to_contain_text(name)
+
+
+def test_a_dropped_folder_is_added_whole(visit, tmp_path):
+    (inner := tmp_path / "dropped" / "inner").mkdir(parents=True)
+    (inner / "bowing.png").write_bytes(draw("bowing"))
+    (inner.parent / "waving.png").write_bytes(draw("waving"))
+    (inner.parent / ".DS_Store").write_bytes(b"hidden")
+    page = visit()
+    expect(titles(page)).to_have_count(8)
+    mouse, data = (
+        page.context.new_cdp_session(page),
+        {"items": [], "files": [str(inner.parent)], "dragOperationsMask": 1},
+    )
+    for type in ("dragEnter", "dragOver", "drop"):
+        mouse.send("Input.dispatchDragEvent", {"type": type, "x": 300, "y": 300, "data": data})
+    expect(page.locator(".notice p")).to_have_text("Added 2 images")

@@ -55,7 +55,7 @@ def test_undo_passes_over_a_removed_image_and_keeps_a_label_given_since(visit, s
         small_library.correct(entry.id, label="sticker")
     small_library.remove(removed.id)
     page.keyboard.type("3")
-    for said in ("has been removed", "was labelled elsewhere", "Undone"):
+    for said in ("has been removed", "was changed elsewhere", "Undone"):
         press_for(page, after, "u")
         expect(page.locator("#last-action")).to_contain_text(said)
     wait_until_seen(page, own)
@@ -71,7 +71,38 @@ def test_skipped_images_are_not_called_done_and_an_unloaded_one_can_only_be_skip
     press_for(page, second, "1")
     expect(page.locator("#doubtful")).to_contain_text("The picture could not be loaded")
     page.keyboard.type("s")
-    expect(page.locator("#label-state")).to_contain_text("You skipped the rest2 images still without a label.")
+    expect(page.locator("#label-state")).to_contain_text("You skipped the rest2 images still waiting.")
     button(page, "Go through them again").click()
     wait_until_seen(page, first)
     assert not labels(small_library)
+
+
+def test_keys_work_after_a_menu_and_undo_works_at_once_and_across_collections(visit, small_library):
+    first, second = (entry for entry in small_library.doubtful(8) if entry.collection == "chinese")
+    page = visit(at="#label")
+    menu = page.locator("#label-collection")
+    menu.focus()
+    menu.select_option("chinese")
+    press_for(page, first, "1u")
+    expect(page.locator("#last-action")).to_contain_text("Undone")
+    assert not labels(small_library)
+    press_for(page, first, "s")  # which in the menu would choose "spanish"
+    press_for(page, second, "2")
+    expect(page.locator("#label-count")).to_have_text("1 of 2 labelled")
+
+    menu.select_option("animals")
+    expect(page.locator("#label-count")).to_have_text("0 of 3 labelled")
+    page.keyboard.type("u")
+    wait_until_seen(page, second)
+    expect(page.locator("#label-count")).to_have_text("0 of 3 labelled")
+    assert not labels(small_library)
+
+
+def test_two_people_who_label_at_once_get_different_images(visit, small_library):
+    first, second, third = small_library.doubtful(3)
+    one = visit(at="#label")
+    wait_until_seen(one, first)
+    other = visit(url=one.url.partition("#")[0], at="#label")
+    wait_until_seen(other, second)
+    one.keyboard.type("1")
+    wait_until_seen(one, third)

@@ -5,7 +5,7 @@ import re
 from playwright.sync_api import expect
 
 from tests.fixtures.library import draw
-from tests.fixtures.page import MARKUP, Held, button, card, edit, say, titles
+from tests.fixtures.page import MARKUP, Held, answering, button, card, drop, edit, reload_and_stay, say, titles
 
 _COPIED_SIZE = """async () => {
     const [item] = await navigator.clipboard.read();
@@ -109,8 +109,101 @@ def test_a_slow_save_leaves_the_next_memes_editor_alone(visit, small_library, st
     edit(page, "happy cat")
     page.get_by_role("textbox", name="Title").fill("second")
     slow.release()
-    expect(page.locator(".notice")).to_have_text("Saved “first”")
+    expect(page.locator(".notice p")).to_have_text("Saved “first”")
     expect(page.get_by_role("textbox", name="Title")).to_have_value("second")
     button(page, "Save").click()
-    expect(page.locator(".notice")).to_have_text("Saved “second”")
+    expect(page.locator(".notice p")).to_have_text("Saved “second”")
     assert [small_library.get(sticker_ids[name]).title for name in ("sleepy dog", "happy cat")] == ["first", "second"]
+
+
+def test_a_conflict_shows_every_field_that_differs(visit, small_library, sticker_ids):
+    id = sticker_ids["sleepy dog"]
+    page = visit()
+    edit(page, "sleepy dog")
+    small_library.correct(id, title="their title", text="their text")
+    page.get_by_role("textbox", name="Title").fill("my title")
+    button(page, "Save").click()
+    expect(page.locator("#editor-error p")).to_contain_text(["Title: changed elsewhere", "to “their text”"])
+    expect(page.get_by_role("textbox", name="Title")).to_have_value("my title")
+    expect(page.get_by_role("textbox", name="Text in the image")).to_have_value("their text")
+
+    small_library.correct(id, description="their description")
+    page.get_by_role("textbox", name="Description").fill("my description")
+    button(page, "Save").click()
+    expect(page.locator("#editor-error")).to_contain_text("to “their description”")
+    button(page, "Save").click()
+    expect(page.locator("#viewer-title")).to_have_text("my title")
+    assert (small_library.get(id).text, small_library.get(id).description) == ("their text", "my description")
+
+
+def test_no_way_out_of_the_editor_drops_typing_unasked_or_saves_it_to_another_meme(visit, small_library, sticker_ids):
+    page = visit()
+    edit(page, "sleepy dog")
+    title = page.get_by_role("textbox", name="Title")
+    title.fill("half typed")
+    drop(page, {"waving.png": draw("new")})
+    expect(titles(page)).to_have_count(9)
+    ways = (
+        lambda: page.mouse.click(5, 5),
+        lambda: page.keyboard.press("Escape"),
+        lambda: page.evaluate("history.back()"),
+        button(page, "Close").click,
+        button(page, "Show").click,
+    )
+    for leave in ways:
+        with answering(page, False):
+            leave()
+        expect(title).to_have_value("half typed")
+    reload_and_stay(page)
+
+    drop(page, {"bowing.png": draw("bowing")})
+    expect(titles(page)).to_have_count(10)
+    with answering(page, True):
+        button(page, "Show").click()
+    expect(page.locator("#viewer-title")).to_have_text("bowing")
+    button(page, "Edit").click()
+    expect(title).to_have_value("bowing")
+    title.fill("deep bow")
+    title.press("Enter")
+    expect(page.locator("#viewer-title")).to_have_text("deep bow")
+    assert small_library.get(sticker_ids["sleepy dog"]).title == "sleepy dog"
+
+
+def test_acts_and_the_content_rating_are_corrected_shown_and_filtered_by(visit, small_library, sticker_ids):
+    id = sticker_ids["sleepy dog"]
+    small_library.correct(id, acts=["tired", "bye"])
+    page = visit()
+    edit(page, "sleepy dog")
+    page.locator("#editor").get_by_label("Content rating").select_option("lewd")
+    page.locator("#acts summary").click()
+    page.get_by_label("bye").uncheck()
+    page.get_by_label("cheer on").check()
+    button(page, "Save").click()
+    expect(page.locator("#facts .chip")).to_contain_text(["cheer on", "Lewd"])
+    assert (set(small_library.get(id).acts), small_library.get(id).content_rating) == ({"tired", "cheer_on"}, "lewd")
+    button(page, "Lewd").click()
+    page.locator("#filters").get_by_label("Act").select_option("cheer_on")
+    expect(page.locator(".card mark")).to_have_text(["Lewd"])
+
+
+def test_next_goes_on_when_a_correction_takes_the_meme_out_of_the_view(visit):
+    page = visit(at="#gallery?collection=animals")
+    expect(titles(page)).to_have_count(3)
+    second = titles(page).nth(1).inner_text()
+    page.locator(".card").first.press("Enter")
+    page.keyboard.press("e")
+    page.locator("#editor [name=collection]").fill("pets")
+    page.keyboard.press("Enter")
+    expect(titles(page)).to_have_count(2)
+    expect(button(page, "Edit")).to_be_focused()
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("#viewer-title")).to_have_text(second)
+
+
+def test_a_failure_names_no_id_and_no_file(visit, small_library, sticker_ids):
+    page = visit()
+    edit(page, "sleepy dog")
+    small_library.remove(sticker_ids["sleepy dog"])
+    page.get_by_role("textbox", name="Title").fill("late")
+    button(page, "Save").click()
+    expect(page.locator("#editor-error")).to_have_text(re.compile(r"^“sleepy dog” was not saved\. [a-z; ]+$"))

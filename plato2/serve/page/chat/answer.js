@@ -1,77 +1,56 @@
 // One answer in the chat: the meme or the reason for none, and ways to teach the library.
 
 import { enter } from "../frame/address.js";
-import { call } from "../frame/api.js";
-import { explanation } from "./explanation.js";
-import { iconButton, make } from "../frame/dom.js";
+import { make } from "../frame/dom.js";
 import { t } from "../frame/language.js";
-import { notify, notifyFailure } from "../frame/notices.js";
-import { fullPicture, nameOf, thumbnail } from "../memes/pictures.js";
+import { notifyFailure } from "../frame/notices.js";
+import { inTurn } from "../frame/undo.js";
+import { nameOf } from "../memes/names.js";
+import { fullPicture, thumbnail } from "../memes/pictures.js";
+import { chosenIn, pick, rate, ratingOf } from "./conversation.js";
+import { explanation } from "./explanation.js";
+import { notifyRated, thumbs } from "./thumbs.js";
 
 const RUNNERS_UP = 4;
 
-/** The chosen meme, if any, and the others. Rating one or picking another teaches the library. */
-function choice({ response, suited, attach }) {
+/** The chosen meme, if any, and the runners-up, which never change places. */
+function choice(turn) {
+  const { results, send, reason, teachable, emotion } = turn.response;
+  const runnersUp = teachable ? results.slice(Number(send)).slice(0, RUNNERS_UP) : [];
   const place = make("div", { className: "choice" });
-  const ratings = new Map(); // by id
-  // No lesson makes the chat send a meme in serious talk, so none is offered there.
-  const offered = response.serious && !response.send ? [] : response.results;
-  let chosen = response.send ? response.results[0] : null;
 
-  async function rate(meme, rating) {
-    if (place.ariaBusy === "true" || (meme === chosen && ratings.get(meme.id) === rating)) return;
+  async function teach(meme, lesson) {
     place.ariaBusy = "true";
-    try {
-      if (ratings.get(meme.id) !== rating)
-        await call("POST", "v1/feedback", { json: { messages: suited, meme: meme.id, rating } });
-      ratings.set(meme.id, rating);
-      attach((chosen = meme));
-      const focused = place.contains(document.activeElement);
-      show();
-      if (focused) place.querySelector("[aria-pressed=true]").focus();
-      const name = nameOf(meme).slice(0, 60);
-      notify(
-        rating > 0
-          ? t("Learnt that “{name}” suits this turn", { name })
-          : t("Learnt that “{name}” does not suit this turn", { name }),
-      );
-    } catch (error) {
-      notifyFailure(error);
-    }
+    await inTurn(lesson).then(() => notifyRated(meme, ratingOf(turn, meme.id)), notifyFailure);
+    const buttons = () => [...place.querySelectorAll("button:not(.chosen)")].reverse(); // the thumbs may come and go
+    const focused = buttons().indexOf(document.activeElement);
+    show();
+    if (focused >= 0) buttons()[focused]?.focus();
     place.ariaBusy = "false";
   }
 
-  const ratingButton = (icon, name, rating) =>
-    Object.assign(
-      iconButton(icon, name, () => rate(chosen, rating)),
-      { ariaPressed: ratings.get(chosen.id) === rating },
-    );
-
   function pickButton(meme) {
-    const name = t("Pick “{name}” instead", { name: nameOf(meme) });
-    return make(
-      "button",
-      { className: "small-card", ariaLabel: name, title: name, onclick: () => rate(meme, 1) },
-      thumbnail(meme),
-    );
+    const [name, picked] = [t("Pick “{name}” instead", { name: nameOf(meme) }), turn.picked === meme.id];
+    const onclick = ({ detail }) => detail < 2 && teach(meme, () => pick(turn, picked ? undefined : meme.id));
+    const properties = { className: "small-card", ariaLabel: name, title: name, ariaPressed: picked, onclick };
+    return make("button", properties, thumbnail(meme));
+  }
+
+  function verdict(chosen) {
+    if (!chosen) return [make("span", { className: "hint" }, t("Nothing sent: {reason}.", { reason: t(reason) }))];
+    const give = (rating) => teach(chosen, () => rate(turn, chosen.id, rating));
+    return [make("strong", {}, nameOf(chosen)), ...(teachable ? thumbs(ratingOf(turn, chosen.id), give) : [])];
   }
 
   function show() {
-    const others = offered.filter((meme) => meme !== chosen).slice(0, RUNNERS_UP);
-    const verdict = chosen
-      ? [
-          make("strong", {}, nameOf(chosen)),
-          ratingButton("up", t("It suits"), 1),
-          ratingButton("down", t("It does not suit"), -1),
-        ]
-      : [make("span", { className: "hint" }, t("Nothing sent: {reason}.", { reason: t(response.reason) }))];
+    const chosen = chosenIn(turn);
     const side = make(
       "div",
       {},
-      make("div", { className: "verdict" }, ...verdict),
-      response.emotion && make("span", { className: "emotion" }, response.emotion),
-      others.length && make("small", {}, chosen ? t("Or teach it a better one") : t("Teach it one that suits")),
-      others.length && make("div", { className: "runners-up" }, ...others.map(pickButton)),
+      make("div", { className: "verdict" }, ...verdict(chosen)),
+      emotion && make("span", { className: "emotion" }, emotion),
+      runnersUp.length && make("small", {}, chosen ? t("Or teach it a better one") : t("Teach it one that suits")),
+      runnersUp.length && make("div", { className: "runners-up" }, ...runnersUp.map(pickButton)),
     );
     const enlarge = { className: "chosen", title: t("Enlarge"), onclick: () => enter("open", chosen.id) };
     place.replaceChildren(...(chosen ? [make("button", enlarge, fullPicture(chosen))] : []), side);
@@ -81,10 +60,8 @@ function choice({ response, suited, attach }) {
   return place;
 }
 
-/** `turn` has the request and its `response`, the messages that a meme would have `suited`, and `attach` to send one. */
 export function answerTo(turn) {
   const { reply } = turn.response;
-  return [reply && make("p", { className: "bubble assistant" }, reply), choice(turn), explanation(turn)].filter(
-    Boolean,
-  );
+  const bubble = reply ? [make("p", { className: "bubble assistant" }, reply)] : [];
+  return [...bubble, choice(turn), explanation(turn)];
 }

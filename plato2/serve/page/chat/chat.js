@@ -1,92 +1,97 @@
-// The conversation. It lives in this page alone: each request carries the latest messages.
+// The view in which a person tries the chat. Messages are answered one by one, in the order of their typing.
 
-import { call } from "../frame/api.js";
-import { answerTo } from "./answer.js";
-import { requestOptions } from "./settings.js";
 import { $, composing, make, showState } from "../frame/dom.js";
 import { percent, t } from "../frame/language.js";
-import { overview } from "../memes/overview.js";
+import { keptInTab } from "../frame/storage.js";
+import { watchOverview } from "../memes/overview.js";
+import { answerTo } from "./answer.js";
+import { ask, keep, turns } from "./conversation.js";
+import { requestOptions } from "./settings.js";
 
-const HISTORY = 40;
+const [log, box] = [$("#log"), $("#message")];
+const draft = keptInTab("message");
+const drawn = new Map(); // by turn: its bubble and its answer
+let asking = false;
 
-const log = $("#log");
-let conversation;
-
-function restart() {
-  conversation = { messages: [], asked: 0, sent: 0 };
-  log.replaceChildren(make("div", { className: "state" }));
-  showState(
-    log.firstChild,
-    t("Try a conversation"),
-    t("Each message gets the meme that fits, or the reason for none."),
-  );
+function draw(turn) {
+  const { speaker, text, response, error } = turn;
+  if (!drawn.has(turn)) {
+    const caption = speaker === "intent" && make("small", {}, t("Intent"));
+    drawn.set(turn, [
+      make("p", { className: `bubble ${speaker}` }, caption, text),
+      make("div", { className: "answer" }),
+    ]);
+    log.querySelector(".state")?.remove();
+    log.append(...drawn.get(turn));
+  }
+  const [bubble, answer] = drawn.get(turn);
+  bubble.classList.toggle("unsent", Boolean(error));
+  answer.ariaBusy = !response && !error;
+  if (response) answer.replaceChildren(...answerTo(turn));
+  else if (error) {
+    const retry = make("button", { onclick: () => say(speaker, text) }, t("Try again"));
+    answer.replaceChildren(make("p", { className: "error", role: "alert" }, error), retry);
+  } else answer.replaceChildren(make("p", { className: "hint" }, t("Thinking…")));
   showRateReached();
+  log.scrollTop = log.scrollHeight;
+}
+
+function drawAll() {
+  drawn.clear();
+  log.replaceChildren(make("div", { className: "state" }));
+  const hint = t("Each message gets the meme that fits, or the reason for none.");
+  showState(log.firstChild, t("Try a conversation"), hint);
+  showRateReached();
+  turns.forEach(draw);
 }
 
 function showRateReached() {
-  const { asked, sent } = conversation;
-  $("#rate-reached").textContent = asked
-    ? t("Sent {sent} of {asked} ({rate})", { sent, asked, rate: percent(sent / asked) })
-    : "";
+  const answered = turns.filter(({ speaker, response }) => response && speaker !== "intent");
+  const [asked, sent] = [answered.length, answered.filter(({ response }) => response.send).length];
+  const reached = asked && t("Sent {sent} of {asked} ({rate})", { sent, asked, rate: percent(sent / asked) });
+  $("#rate-reached").textContent = reached || "";
 }
 
-/** Asks the server, and adds the turn to the conversation. `speaker` is "user", "assistant" or "intent". */
-async function takeTurn(within, speaker, text) {
-  const intent = speaker === "intent" ? text : undefined;
-  const said = intent ? [] : [{ role: speaker, content: text }];
-  const path = speaker === "user" && overview?.models.includes("responder") ? "v1/chat" : "v1/suggest";
-  const request = structuredClone({
-    messages: [...within.messages, ...said].slice(-HISTORY),
-    intent,
-    ...requestOptions(),
-  });
-  const response = await call("POST", path, { json: request });
-
-  const reply = response.reply ? [{ role: "assistant", content: response.reply }] : [];
-  // The meme goes with the bot's own words, or else in a message by itself.
-  const carrier = reply[0] ?? (speaker === "assistant" ? said[0] : { role: "assistant", content: "" });
-  const attach = (meme) => Object.assign(carrier, { meme: meme.id, emotion: response.emotion ?? undefined });
-  const suited = structuredClone([...request.messages, ...(intent ? [{ role: "assistant", content: intent }] : reply)]);
-  within.messages.push(...new Set([...said, ...reply, ...(response.send ? [attach(response.results[0])] : [])]));
-  if (!intent) {
-    within.asked += 1;
-    within.sent += Number(response.send);
+async function answerWaiting() {
+  if (asking) return;
+  asking = true;
+  for (let turn; (turn = turns.find(({ response, error }) => !response && !error));) {
+    await ask(turn);
+    if (!turns.includes(turn)) continue; // a new chat has begun
+    if (turn.error && turn === turns.at(-1)) box.value ||= turn.text;
+    draw(turn);
   }
-  return { path, request, response, suited, attach };
+  asking = false;
 }
 
-async function say(speaker, text) {
-  const caption = speaker === "intent" && make("small", {}, t("Intent"));
-  const said = make("p", { className: `bubble ${speaker}` }, caption, text);
-  const answer = make(
-    "div",
-    { className: "answer", ariaBusy: "true" },
-    make("p", { className: "hint" }, t("Thinking…")),
-  );
-  for (const stale of log.querySelectorAll(".state, .unsent")) stale.remove();
-  log.append(said, answer);
-  log.scrollTop = log.scrollHeight;
-  try {
-    answer.replaceChildren(...answerTo(await takeTurn(conversation, speaker, text)));
-    showRateReached();
-  } catch (error) {
-    answer.replaceChildren(make("p", { className: "error", role: "alert" }, error.message));
-    for (const part of [said, answer]) part.classList.add("unsent");
-    $("#message").value ||= text;
-  }
-  answer.ariaBusy = "false";
-  log.scrollTop = log.scrollHeight;
+/** A message that failed stays in the log until it is said again. */
+function say(speaker, text) {
+  const failed = turns.findIndex((turn) => turn.error && turn.text === text);
+  if (failed >= 0) for (const part of drawn.get(turns.splice(failed, 1)[0])) part.remove();
+  if (box.value.trim() === text) draft.write((box.value = ""));
+  if (document.activeElement === document.body) box.focus();
+  turns.push({ speaker, text, options: requestOptions(), ratings: {} });
+  keep();
+  draw(turns.at(-1));
+  answerWaiting();
 }
 
 $("#say").onsubmit = (event) => {
   event.preventDefault();
-  const text = $("#message").value.trim();
-  if (!text || log.lastChild.ariaBusy === "true") return;
-  $("#message").value = "";
-  say($("#say").elements.speaker.value, text);
+  if (box.value.trim()) say($("#say").elements.speaker.value, box.value.trim());
 };
-$("#message").onkeydown = (event) => {
+box.onkeydown = (event) => {
   if (event.key === "Enter" && composing(event)) event.preventDefault();
 };
-$("#restart").onclick = restart;
-restart();
+box.oninput = () => draft.write(box.value);
+$("#restart").onclick = () => {
+  turns.length = 0;
+  keep();
+  drawAll();
+};
+
+box.value = draft.read() ?? "";
+drawAll();
+watchOverview(answerWaiting); // after a reload, once it is known which models there are
+// A log that is hidden cannot be scrolled.
+new IntersectionObserver(() => (log.scrollTop = log.scrollHeight)).observe(log);

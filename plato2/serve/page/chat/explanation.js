@@ -4,17 +4,18 @@ import { copyText } from "../memes/clipboard.js";
 import { urlOf } from "../frame/connection.js";
 import { make } from "../frame/dom.js";
 import { t } from "../frame/language.js";
-import { nameOf, thumbnail } from "../memes/pictures.js";
+import { nameOf } from "../memes/names.js";
+import { thumbnail } from "../memes/pictures.js";
+import { requestOf } from "./conversation.js";
 
 // A ranker may bring others, which go by their own names.
 const SIGNALS = {
-  meaning: t("Same meaning"),
-  words: t("Shared words"),
-  picture: t("What it shows"),
-  mood: t("Same mood"),
-  opposite: t("Opposite sense"),
-  feeling: t("Plain feeling"),
+  base: t("Starting point"),
+  acts: t("Does what is called for"),
+  topic: t("Same topic"),
+  language: t("Other language"),
   caption: t("Caption length"),
+  variety: t("Variety"),
   popularity: t("Often chosen"),
   context: t("Chosen in such talk"),
   feedback: t("Ratings"),
@@ -25,12 +26,12 @@ const SIGNALS = {
 const quoted = (text) => `'${text.replaceAll("'", `'\\''`)}'`;
 
 /** For a POSIX shell. A server that has no token ignores the header. */
-const curlOf = ({ path, request }) =>
+const curlOf = (turn) =>
   [
-    `curl ${quoted(urlOf(path))}`,
+    `curl ${quoted(urlOf(turn.path))}`,
     `-H "Authorization: Bearer $PLATO2_TOKEN"`,
     "-H 'Content-Type: application/json'",
-    `-d ${quoted(JSON.stringify(request))}`,
+    `-d ${quoted(JSON.stringify(requestOf(turn)))}`,
   ].join(" \\\n  ");
 
 /** A row for each signal, and a column for each meme. */
@@ -53,7 +54,7 @@ function signalTable(memes) {
     make(
       "tfoot",
       {},
-      row(t("Score"), (meme) => meme.score),
+      row(t("Score, in log odds"), (meme) => meme.score),
     ),
   );
 }

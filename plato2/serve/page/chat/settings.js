@@ -1,29 +1,16 @@
 // The chat's settings, which the browser remembers.
 
-import { $ } from "../frame/dom.js";
+import { $, $$ } from "../frame/dom.js";
 import { percent } from "../frame/language.js";
+import { keptInBrowser } from "../frame/storage.js";
 import { offer, overview, watchOverview } from "../memes/overview.js";
 
-const KEY = `plato2 chat ${location.pathname}`; // one host may serve several libraries
-
-const settings = stored();
-
-function stored() {
-  try {
-    return JSON.parse(localStorage.getItem(KEY)) ?? {};
-  } catch {
-    return {}; // storage is turned off
-  }
-}
+const kept = keptInBrowser("chat");
+const settings = kept.read() ?? {};
 
 function change(changes) {
-  Object.assign(settings, changes);
+  kept.write(Object.assign(settings, changes));
   show();
-  try {
-    localStorage.setItem(KEY, JSON.stringify(settings));
-  } catch {
-    // They then last as long as the tab.
-  }
 }
 
 function show() {
@@ -35,6 +22,7 @@ function show() {
   offer($("#chat-collection"), settings.collection);
   offer($("#chat-tag"), settings.tag);
   $("#allow-serious").checked = Boolean(settings.allow_serious);
+  for (const box of $$("#allowed input")) box.checked = Boolean(settings.allow?.includes(box.value));
   $("#say").elements.speaker.value = settings.speaker ?? "user";
   $("#message").placeholder = $("#speakers :checked ~ [hidden]").textContent;
   $("#side-chat").ariaPressed = !settings.folded;
@@ -46,6 +34,7 @@ export const requestOptions = () => ({
   send_rate: settings.send_rate,
   collection: settings.collection || undefined,
   tag: settings.tag || undefined,
+  allow: settings.allow?.length ? settings.allow : undefined,
   allow_serious: settings.allow_serious || undefined,
 });
 
@@ -53,6 +42,7 @@ $("#rate").oninput = ({ target }) => change({ send_rate: Number(target.value) })
 $("#chat-collection").onchange = ({ target }) => change({ collection: target.value });
 $("#chat-tag").onchange = ({ target }) => change({ tag: target.value });
 $("#allow-serious").onchange = ({ target }) => change({ allow_serious: target.checked });
+$("#allowed").onchange = () => change({ allow: $$("#allowed :checked").map((box) => box.value) });
 $("#speakers").onchange = ({ target }) => change({ speaker: target.value });
 $("#side-chat").onclick = () => change({ folded: !settings.folded });
 watchOverview(show);

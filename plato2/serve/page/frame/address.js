@@ -1,9 +1,10 @@
 // The page's state lives in its address, as in #gallery?q=cat&tag=pets&at=120&open=ID, so that reload, Back and
 // bookmarks work. Controls change the address, and views follow it.
 
-const VIEWS = ["gallery", "label", "chat"];
+const VIEWS = ["gallery", "label", "approve", "chat", "chats"];
 
 const watchers = [];
+const guards = [];
 let goingBack = false;
 
 export let address = read();
@@ -39,16 +40,22 @@ export function watch(keys, react) {
   watcher();
 }
 
+/** `allow` is asked before any of the keys changes, and can refuse. */
+export const guard = (keys, allow) => guards.push({ keys, allow });
+
+const allowed = (next) =>
+  guards.every(({ keys, allow }) => keys.every((key) => (next[key] || "") === (address[key] || "")) || allow());
+
 /** A step that Back undoes. */
 export function go(changes, dialogs = []) {
-  if (linkTo(changes) === linkTo({})) return;
+  if (linkTo(changes) === linkTo({}) || !allowed({ ...address, ...changes })) return;
   history.pushState({ dialogs }, "", linkTo(changes));
   follow();
 }
 
 /** A change that adds no step to the history. */
 export function amend(changes) {
-  if (goingBack) return;
+  if (goingBack || !allowed({ ...address, ...changes })) return;
   history.replaceState(history.state, "", linkTo(changes));
   follow();
 }
@@ -60,9 +67,14 @@ export const enter = (key, value) => go({ [key]: value }, [...(history.state?.di
 export function leave(key, ...inner) {
   if (goingBack || !address[key]) return;
   const dialogs = history.state?.dialogs ?? [];
-  if (!dialogs.includes(key)) return amend(Object.fromEntries([key, ...inner].map((each) => [each, ""])));
+  const closed = Object.fromEntries([key, ...inner].map((each) => [each, ""]));
+  if (!dialogs.includes(key)) return amend(closed);
+  if (!allowed({ ...address, ...closed })) return;
   goingBack = true;
   history.go(dialogs.indexOf(key) - dialogs.length);
 }
 
-window.addEventListener("popstate", follow);
+// The browser's own Back cannot be refused, only made good.
+window.addEventListener("popstate", () =>
+  goingBack || allowed(read()) ? follow() : history.pushState(null, "", linkTo({})),
+);

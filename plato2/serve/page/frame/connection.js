@@ -9,10 +9,12 @@ const PAUSE_MS = 1500;
 /** Fires "return" when the server answers again after an outage. */
 export const server = new EventTarget();
 
-/** Relative to the page, which a proxy may serve under a sub-path. */
+/** Relative to the page, which a proxy may serve under a sub-path. A list repeats its key, and an empty value drops it. */
 export function urlOf(path, query = {}) {
   const url = new URL(path, location.origin + location.pathname);
-  url.search = new URLSearchParams(Object.entries(query).filter(([, value]) => value));
+  for (const [key, values] of Object.entries(query)) {
+    for (const value of [values].flat()) if (value) url.searchParams.append(key, value);
+  }
   return url.href;
 }
 

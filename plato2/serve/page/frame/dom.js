@@ -48,5 +48,26 @@ export function focusView() {
 /** Safari reports the key that confirms an input method's choice only by this code. */
 export const composing = (event) => event.isComposing || event.keyCode === 229;
 
-/** Whether a key or a paste is meant for a field, and so is no shortcut. */
-export const inField = (event) => event.target.matches("textarea, select, input:not([type=checkbox], [type=radio])");
+/** Whether a key or a paste is meant for a field, and so is no shortcut. A closed menu swallows none. */
+export const inField = (event) =>
+  event.target.matches("textarea, input:not([type=checkbox], [type=radio], [type=range])");
+
+/** A key's name, such as "Delete", "s" or "Control+z". Command counts as Control, and Caps Lock for nothing. */
+export function pressed({ key = "", ctrlKey, metaKey, altKey, shiftKey }) {
+  const held = [(ctrlKey || metaKey) && "Control", altKey && "Alt", (ctrlKey || metaKey) && shiftKey && "Shift"];
+  return [...held.filter(Boolean), key.length === 1 ? key.toLowerCase() : key].join("+");
+}
+
+// The first click of a double click may put something else under the pointer, and the second is not meant for that.
+let firstClicked;
+document.addEventListener(
+  "click",
+  (event) => {
+    const control = event.target.closest("label") ?? event.target.closest("button, a") ?? event.target;
+    if (event.detail === 1) firstClicked = control;
+    if (event.detail !== 2 || control === firstClicked) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);

@@ -1,5 +1,5 @@
 // The grid of cards. Only the rows near the window exist, so 50,000 memes cost no more than 50.
-// A place is an index into the listing. A card keeps its place when the listing changes, and so keeps the focus.
+// A place is an index into the listing. When the listing changes, the window and the focus stay with their memes.
 
 import { fillCard, makeCard, releaseCard } from "./cards.js";
 import { $, keepingFocus } from "../frame/dom.js";
@@ -20,7 +20,7 @@ let settling;
 export let listing = listingOf([]);
 /** The first place in the window. */
 export let topPlace = 0;
-/** Fires "settle" when scrolling pauses. */
+/** Fires "settle" when scrolling pauses, and "listing" when it shows another. */
 export const grid = new EventTarget();
 
 /** The index of the last row whose `key` is at most `value`. */
@@ -59,7 +59,7 @@ function arrange() {
 }
 
 /** The first and last places that need a card. */
-export function nearWindow() {
+function nearWindow() {
   if (!rows.length) return [0, -1];
   const top = scroller.scrollTop - list.offsetTop - SPARE_ROWS * rowHeight;
   const bottom = top + scroller.clientHeight + 2 * SPARE_ROWS * rowHeight;
@@ -77,7 +77,7 @@ export function drawCards() {
     next = cards.get(place);
     const row = rows[rowBy("first", place)];
     next.style.translate = `${(place - row.first) * columnWidth}px ${row.top}px`;
-    next.ariaSetSize = listing.memes.length;
+    next.ariaSetSize = listing.ids.length;
     fillCard(next, listing.memes[place], place === row.first && row.heading, place === current);
   }
   keepingFocus(() => {
@@ -91,7 +91,7 @@ async function settle() {
     await listing.load(...nearWindow());
     drawCards();
   } catch (error) {
-    if (error.name !== "AbortError") notifyFailure(error);
+    if (error.name !== "AbortError") notifyFailure(error, settle);
   }
 }
 
@@ -109,14 +109,32 @@ function scrollToPlace(place) {
   scroller.scrollTop = row?.first ? list.offsetTop + row.top : 0;
 }
 
-/** Without a `place`, the window stays where it is. */
+/** Where the meme at `place` is in the `next` listing or, if it has left, the first after it that has not. */
+const placeIn = (next, place) =>
+  next.places.get(listing.ids.slice(place).find((id) => next.places.has(id))) ?? Math.max(next.ids.length - 1, 0);
+
+/** At the very top the window stays there, so that new memes come into view. */
+const topPlaceIn = (next) => topPlace && placeIn(next, topPlace);
+
+/** Loads what `showListing` will show, so that no card goes blank for a moment. */
+export function preload(next, place = topPlaceIn(next)) {
+  const [first, last] = nearWindow().map((end) => end - topPlace + place);
+  return next.load(Math.min(first, place), Math.max(last, place));
+}
+
+/** Without a `place`, the window stays with the memes that it shows. */
 export function showListing(next, place) {
+  const rowTop = () => rows[rowBy("first", topPlace)]?.top ?? 0;
+  const [beyondRow, focused] = [scroller.scrollTop - rowTop(), list.contains(document.activeElement)];
+  [topPlace, current] = [place ?? topPlaceIn(next), place ?? placeIn(next, current)];
+  current = Math.max(Math.min(current, next.ids.length - 1), 0);
   listing = next;
-  topPlace = place ?? topPlace;
-  current = Math.max(Math.min(place ?? current, listing.memes.length - 1), 0);
   arrange();
-  if (place !== undefined) scrollToPlace(place);
+  if (place === undefined) scroller.scrollTop = rowTop() + beyondRow;
+  else scrollToPlace(place);
   followScroll();
+  if (focused) cards.get(current)?.querySelector(".card").focus({ preventScroll: true });
+  grid.dispatchEvent(new Event("listing"));
 }
 
 /** Makes a place the current one, and scrolls as little as will show it. */
@@ -134,7 +152,7 @@ function placeAfter(key) {
     return Math.min(row.first + current - rows[index].first, row.last);
   };
   const page = Math.max(Math.floor(scroller.clientHeight / rowHeight), 1);
-  const last = listing.memes.length - 1;
+  const last = listing.ids.length - 1;
   return {
     ArrowLeft: Math.max(current - 1, 0),
     ArrowRight: Math.min(current + 1, last),

@@ -1,21 +1,23 @@
 // The memes that the address asks for. A listing has:
-//   sections   [{ heading, count }], in the order of `memes`
-//   memes      an array, with holes where they have not been loaded
+//   ids        every id, in order. They are taken once, so that others' changes shift nothing between two pages
+//   places     each id's index
+//   memes      an array in the same order, with holes where they have not been loaded
 //   load       fills the holes between two places
-//   ids        gives every id, in order
-//   wanted     gives the ids that "Select all" takes
+//   sections   [{ heading, count }]
+//   groups     the ids of each group of duplicates, the best copy first
+//   wanted     the ids that "Select all" takes
 //   summary    a line about it
 //   nothing    a heading and a hint, if nothing was found
 
 import { address } from "../frame/address.js";
-import { call, memePath } from "../frame/api.js";
+import { call, changed, memePath } from "../frame/api.js";
 import { t } from "../frame/language.js";
 
-const PAGE = 120;
+const PAGE = 100;
 const MOST_RESULTS = 500;
 const MOST_FILLER = 36;
 
-export const FILTERS = ["collection", "label", "tag", "account"];
+export const FILTERS = ["collection", "label", "tag", "act", "content_rating", "account"];
 export const LISTING_KEYS = ["q", "like", "example", "show", "order", ...FILTERS];
 
 /** Files to search by. An address cannot hold one, so it holds a key to this map. */
@@ -32,9 +34,12 @@ export function fetchListing(signal) {
   return address.show === "duplicates" ? duplicates(query, signal) : browsed(query, signal);
 }
 
-export function listingOf(memes, rest) {
-  const ids = async () => memes.map((meme) => meme.id);
-  return { memes, sections: [{ count: memes.length }], load: async () => {}, ids, wanted: ids, summary: "", ...rest };
+const idsOf = (memes) => memes.map((meme) => meme.id);
+
+export function listingOf(memes, { ids = idsOf(memes), ...rest } = {}) {
+  const places = new Map(ids.map((id, place) => [id, place]));
+  const sections = [{ count: ids.length }];
+  return { ids, places, memes, load: async () => {}, sections, groups: [], wanted: ids, summary: "", ...rest };
 }
 
 async function ranked(query, signal) {
@@ -49,7 +54,7 @@ async function ranked(query, signal) {
   const count = matches.length;
   return listingOf([...matches, ...filler], {
     sections: [{ count }, { heading: t("Not matches, but the nearest"), count: filler.length }],
-    wanted: async () => matches.map((meme) => meme.id),
+    wanted: idsOf(matches),
     summary: count === MOST_RESULTS ? t("The best {count} results", { count }) : t("{count} result(s)", { count }),
     nothing: !count && [t("Nothing found"), t("Try other words, or fewer filters.")],
   });
@@ -63,23 +68,25 @@ async function duplicates(query, signal) {
   }
   return listingOf(groups.flat(), {
     sections: groups.map(({ length: count }) => ({ heading: t("{count} copies", { count }), count })),
-    wanted: async () => groups.flatMap((group) => group.slice(1).map((meme) => meme.id)),
+    groups: groups.map(idsOf),
+    wanted: groups.flatMap((group) => idsOf(group.slice(1))),
     summary: t("{count} group(s) of duplicates", { count: groups.length }),
     nothing: !groups.length && [t("No duplicates"), t("No two images show and say the same.")],
   });
 }
 
 async function browsed(filters, signal) {
-  const query = { ...filters, order: address.order === "oldest" ? "oldest" : "newest" };
+  const order = address.order === "oldest" ? "oldest" : "newest";
+  const { ids } = await call("GET", "v1/memes/ids", { query: { ...filters, order }, signal });
   const memes = [];
   const pages = new Map();
-  let ids;
 
   async function fetchPage(offset) {
+    const id = ids.slice(offset, offset + PAGE);
     try {
-      const { results, total } = await call("GET", "v1/memes", { query: { ...query, offset, k: PAGE }, signal });
-      if (!offset) memes.length = total;
-      results.slice(0, Math.max(memes.length - offset, 0)).forEach((meme, place) => (memes[offset + place] = meme));
+      const { results } = await call("GET", "v1/memes", { query: { ...filters, id, k: PAGE }, signal });
+      for (const meme of results) memes[offset + id.indexOf(meme.id)] = meme;
+      if (results.length < id.length) changed(); // someone else has removed or moved some
     } catch (error) {
       pages.delete(offset);
       throw error;
@@ -88,21 +95,18 @@ async function browsed(filters, signal) {
 
   function load(first, last) {
     const needed = [];
-    for (let offset = first - (first % PAGE); offset <= last; offset += PAGE) {
+    for (let offset = Math.max(first - (first % PAGE), 0); offset <= last && offset < ids.length; offset += PAGE) {
       if (!pages.has(offset)) pages.set(offset, fetchPage(offset));
       needed.push(pages.get(offset));
     }
     return Promise.all(needed);
   }
 
-  const allIds = async () => (ids ??= (await call("GET", "v1/memes/ids", { query })).ids);
-  await load(0, 0);
   return listingOf(memes, {
+    ids,
     load,
-    ids: allIds,
-    wanted: allIds,
-    summary: t("{count} image(s)", { count: memes.length }),
-    nothing: !memes.length && whyEmpty(filters),
+    summary: t("{count} image(s)", { count: ids.length }),
+    nothing: !ids.length && whyEmpty(filters),
   });
 }
 

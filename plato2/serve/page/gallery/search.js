@@ -15,8 +15,8 @@ const box = $("#query");
 let typing;
 let typed = null; // the query that this spell of typing last put in the address
 
-/** The filters stay, but a search does not look among duplicates or removed images. */
-export const searchFor = (what) => ({ ...NO_SEARCH, show: address.show === "textless" && address.show, ...what });
+/** The filters stay, but a search does not look among duplicates. */
+export const searchFor = (what) => ({ ...NO_SEARCH, show: address.show !== "duplicates" && address.show, ...what });
 
 export const EVERYTHING = { ...Object.fromEntries(LISTING_KEYS.map((key) => [key, ""])), at: "" };
 
@@ -75,7 +75,7 @@ $("#search").onsubmit = (event) => {
 };
 $("#filters").onchange = ({ target }) => go({ [target.name]: target.value, at: "" });
 for (const button of $$("#shelves button")) {
-  const keepsSearch = ["", "textless"].includes(button.value);
+  const keepsSearch = button.value !== "duplicates";
   button.onclick = () => go({ ...(keepsSearch ? {} : NO_SEARCH), show: button.value, at: "" });
 }
 $("#show-all").onclick = () => go(EVERYTHING);

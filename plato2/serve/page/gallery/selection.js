@@ -1,14 +1,16 @@
 // What a click or a key does to a card, and the bar that acts on the selected memes.
+// The selection is always a part of the listing, so that nothing out of sight is changed.
 
 import { address, enter, watch } from "../frame/address.js";
-import { selected } from "./cards.js";
-import { remove, restore } from "../memes/changes.js";
 import { urlOf } from "../frame/connection.js";
-import { $, $$, keepingFocus } from "../frame/dom.js";
-import { drawCards, listing } from "./grid.js";
+import { $, $$, inField, keepingFocus, pressed } from "../frame/dom.js";
 import { t } from "../frame/language.js";
+import { notify } from "../frame/notices.js";
+import { removing, restoring } from "../memes/changes.js";
+import { selected } from "./cards.js";
+import { changeInView } from "./gallery.js";
+import { drawCards, grid, listing } from "./grid.js";
 import { LISTING_KEYS } from "./listings.js";
-import { notify, notifyFailure } from "../frame/notices.js";
 
 const MOST_ZIPPED = 50_000;
 
@@ -41,29 +43,21 @@ function stopSelecting() {
   show();
 }
 
-/** Ids may have to be fetched, and count only if the listing is still the same. */
-async function selectFetched(ids) {
-  const asked = listing;
-  await ids.then((fetched) => listing === asked && select(fetched), notifyFailure);
-}
-
-async function idsBetween(...ends) {
-  const ids = await listing.ids();
-  const places = ends.map((id) => ids.indexOf(id)).filter((place) => place >= 0);
-  return ids.slice(Math.min(...places), Math.max(...places) + 1);
+function dropUnlisted() {
+  if (!selected.size) return;
+  for (const id of selected) if (!listing.places.has(id)) selected.delete(id);
+  if (selected.size) show();
+  else stopSelecting();
 }
 
 function toggle({ id }, range) {
-  if (range && anchor) selectFetched(idsBetween(anchor, id));
+  const ends = [anchor, id].map((end) => listing.places.get(end));
+  if (range && !ends.includes(undefined)) select(listing.ids.slice(Math.min(...ends), Math.max(...ends) + 1));
   else select(selected.delete(id) ? [] : [id]);
   anchor = id;
 }
 
-const selectAll = () => selectFetched(listing.wanted());
-
-async function apply(change, ids = [...selected]) {
-  if (await change(ids)) stopSelecting();
-}
+const remove = (ids) => changeInView(ids, (listed) => removing(listed, listing.groups));
 
 function download() {
   if (selected.size > MOST_ZIPPED) {
@@ -83,31 +77,39 @@ $("#cards").onclick = (event) => {
   if (event.target.matches("input") || modified || (selecting && byPointer)) toggle(card.meme, event.shiftKey);
   else enter("open", card.meme.id);
 };
-$("#cards").onkeydown = (event) => {
-  const card = event.target.closest("li");
-  const removes = event.key === "Delete" && !event.repeat && card.meme && !card.meme.removed;
-  if (event.key === "a" && (event.ctrlKey || event.metaKey)) selectAll();
-  else if (event.key === " " && card.meme) toggle(card.meme, event.shiftKey);
-  else if (removes) apply(remove, selected.size ? [...selected] : [card.meme.id]);
-  else return;
-  event.preventDefault();
-};
 $("#cards").onkeyup = (event) => event.key !== " "; // or Firefox would click the card as well
-$("#gallery").onkeydown = (event) => {
-  if (event.key === "Escape" && selecting) stopSelecting();
-};
+
+document.addEventListener("keydown", (event) => {
+  if (address.view !== "gallery" || event.defaultPrevented || event.target.closest("dialog, #chat")) return;
+  const key = pressed(event);
+  if (key === "Escape" && selecting) return stopSelecting();
+  if (inField(event)) return;
+  const meme = event.target.closest("#cards li")?.meme;
+  const field = !event.target.matches("select") && { t: "tags", m: "collection" }[key];
+  const changes = (meme || selected.size) && address.show !== "removed" && !event.repeat;
+  if (key === "Control+a") select(listing.wanted);
+  else if (key === " " && meme) toggle(meme, event.shiftKey);
+  else if (key === "Delete" && changes) remove(selected.size ? [...selected] : [meme.id]);
+  else if (field && changes) {
+    if (!selected.size) select([meme.id]);
+    enter("change", field);
+  } else return;
+  event.preventDefault();
+});
 
 const actions = {
   "tag-selected": () => enter("change", "tags"),
   "move-selected": () => enter("change", "collection"),
   "label-selected": () => enter("change", "label"),
+  "rate-selected": () => enter("change", "content_rating"),
   "download-selected": download,
-  "remove-selected": () => apply(remove),
-  "restore-selected": () => apply(restore),
+  "remove-selected": () => remove([...selected]),
+  "restore-selected": () => changeInView([...selected], restoring),
 };
 for (const [id, act] of Object.entries(actions)) $(`#${id}`).onclick = () => selected.size && void act();
 $("#select").onclick = () => select([]);
-$("#select-all").onclick = selectAll;
+$("#select-all").onclick = () => select(listing.wanted);
 $("#stop-selecting").onclick = stopSelecting;
 
-watch(LISTING_KEYS, stopSelecting); // so that nothing out of sight is changed
+grid.addEventListener("listing", dropUnlisted);
+watch(LISTING_KEYS, stopSelecting);

@@ -1,41 +1,72 @@
-// Changing many memes at once, and removing them with a way back.
+// Changing many memes at once, as one step that can be undone.
 
 import { call, changed } from "../frame/api.js";
 import { t } from "../frame/language.js";
-import { notify, notifyFailure, undoBy } from "../frame/notices.js";
+import { notify, notifyFailure } from "../frame/notices.js";
+import { inTurn, remember, undoing } from "../frame/undo.js";
 
 const BATCH = 500;
 
-/** `report` is given the ids that really changed, and says so. Gives whether all went well. */
-export async function changeMany(ids, change, report) {
-  const done = [];
-  try {
-    for (let start = 0; start < ids.length; start += BATCH) {
-      if (ids.length > BATCH)
-        notify(t("Changing {start} of {count}…", { start, count: ids.length }), { lasting: true });
-      const json = { ...change, ids: ids.slice(start, start + BATCH) };
-      done.push(...(await call("PATCH", "v1/memes", { json, lengthy: true })).ids);
-    }
-    report(done);
-    return true;
-  } catch (error) {
-    const action = { name: t("Try again"), run: () => changeMany(ids, change, (rest) => report([...done, ...rest])) };
-    const stopped = t("Stopped after {count} image(s). {cause}", { count: done.length, cause: error.message });
-    if (done.length) notify(stopped, { failed: true, action });
-    else notifyFailure(error, action);
-    return false;
-  } finally {
-    if (done.length) changed();
-  }
-}
-
-export const remove = (ids) =>
-  changeMany(ids, { removed: true }, (done) =>
-    notify(t("Removed {count} image(s)", { count: done.length }), { action: undoBy(() => restore(done)) }),
+const batchesOf = (items) =>
+  Array.from({ length: Math.ceil(items.length / BATCH) }, (_, index) =>
+    items.slice(index * BATCH, (index + 1) * BATCH),
   );
 
-export const restore = (ids) =>
-  changeMany(ids, { removed: false }, (done) => notify(t("Restored {count} image(s)", { count: done.length })));
+export const patches = (ids, change) => batchesOf(ids).map((batch) => ["PATCH", "v1/memes", { ...change, ids: batch }]);
+
+// A plan has the `requests` that make a change, and `describe`, which says what was done to a count of memes.
+
+export const editing = (ids, change, describe) => ({ requests: patches(ids, change), describe });
+
+export const restoring = (ids) =>
+  editing(ids, { removed: false }, (count) => t("Restored {count} image(s)", { count }));
+
+/** Where a copy in one of the `groups` of duplicates stays, it takes over the details and learning of those that go. */
+export function removing(ids, groups = []) {
+  const going = new Set(ids);
+  const merges = groups
+    .map((group) => ({ keep: group.find((id) => !going.has(id)), others: group.filter((id) => going.has(id)) }))
+    .filter(({ keep, others }) => keep && others.length);
+  for (const id of merges.flatMap(({ others }) => others)) going.delete(id);
+  return {
+    requests: [
+      ...batchesOf(merges).map((batch) => ["POST", "v1/memes/merge", { groups: batch }]),
+      ...patches([...going], { removed: true }),
+    ],
+    describe: (count) =>
+      merges.length
+        ? t("Removed {count} image(s), and gave their details to the copies that stay", { count })
+        : t("Removed {count} image(s)", { count }),
+  };
+}
+
+/** `plan` is called when the change's turn has come, so that it sees what earlier changes did. */
+export const change = (plan) => inTurn(async () => carryOut(await plan()));
+
+async function carryOut({ requests, describe }) {
+  const back = [];
+  let [count, sent, failure] = [0, 0, null];
+  try {
+    for (const [method, path, json] of requests) {
+      if (sent) notify(t("Changed {count} image(s) so far…", { count }), { lasting: true });
+      const answer = await call(method, path, { json, lengthy: true });
+      back.push(...undoing(answer));
+      count += answer.ids.length;
+      sent += 1;
+    }
+  } catch (error) {
+    failure = error;
+  }
+  const retry = () => change(() => ({ requests: requests.slice(sent), describe }));
+  const undo = count && remember({ text: describe(count), requests: back });
+  if (failure && count) {
+    const stopped = t("Stopped after {count} image(s). {cause}", { count, cause: failure.message });
+    notify(stopped, { failed: true, actions: [{ name: t("Try again"), run: retry }, undo] });
+  } else if (failure) notifyFailure(failure, retry);
+  else if (count) notify(describe(count), { actions: [undo] });
+  else if (sent) notify(t("That changed nothing"), { topic: "no change" });
+  if (sent) changed();
+}
 
 export const splitTags = (text) =>
   text

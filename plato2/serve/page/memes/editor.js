@@ -1,80 +1,144 @@
-// Correcting one meme, without undoing what someone else has corrected meanwhile.
+// Correcting one meme, without dropping what was typed or undoing what someone else has corrected meanwhile.
 
-import { leave } from "../frame/address.js";
+import { guard, leave } from "../frame/address.js";
 import { call, changed, memePath } from "../frame/api.js";
-import { splitTags } from "./changes.js";
-import { $ } from "../frame/dom.js";
-import { t } from "../frame/language.js";
+import { $, $$, make } from "../frame/dom.js";
+import { listed, t } from "../frame/language.js";
 import { notify } from "../frame/notices.js";
-import { labelOptions } from "./overview.js";
-import { nameOf } from "./pictures.js";
+import { askBeforeUnload } from "../frame/storage.js";
+import { inTurn, remember, undoing } from "../frame/undo.js";
+import { splitTags } from "./changes.js";
+import { actName, optionsFor, shortNameOf, valueName } from "./names.js";
+import { overview, watchOverview } from "./overview.js";
+
+const FIELDS = {
+  title: t("Title"),
+  text: t("Text in the image"),
+  description: t("Description"),
+  tags: t("Tags"),
+  label: t("Label"),
+  collection: t("Collection"),
+  content_rating: t("Content rating"),
+  acts: t("Acts"),
+};
 
 const form = $("#editor");
 
-/** `{ meme, before, saving }`. A save can outlast its form, and must then leave the next one alone. */
+/** `{ meme, shown, saving }`: `meme` as the person last saw it, and `shown` as the form holds that. */
 let current = null;
 
-export function startEditing(meme) {
-  form.elements.label.replaceChildren(...labelOptions(meme.label));
-  for (const field of form.querySelectorAll("[name]")) field.value = [meme[field.name]].flat().join(", ");
-  current = { meme, before: new FormData(form), saving: false };
-  form.ariaBusy = "false";
-  $("#editor-error").textContent = "";
-  form.elements.title.focus();
+const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
+const without = (items, others) => items.filter((item) => !others.includes(item));
+
+function read() {
+  const data = new FormData(form);
+  return { ...Object.fromEntries(data), tags: splitTags(data.get("tags")), acts: data.getAll("acts").sort() };
 }
 
-export const stopEditing = () => (current = null);
+function fill({ acts, ...values }) {
+  for (const [name, value] of Object.entries(values)) {
+    const field = form.elements[name];
+    if (field.matches("select")) field.replaceChildren(...optionsFor(name, value));
+    field.value = [value].flat().join(", ");
+  }
+  if (acts) offerActs(acts);
+}
 
-/** Only what was changed, as a correction outlives any later reading of the image. */
-function corrections({ meme, before }) {
-  const { tags, ...fields } = Object.fromEntries(
-    [...new FormData(form)].filter(([name, value]) => value !== before.get(name)),
-  );
-  const expected = Object.fromEntries(Object.keys(fields).map((name) => [name, meme[name]]));
-  if (tags === undefined) return { ...fields, expected };
+function offerActs(chosen) {
+  const box = (act) => make("input", { type: "checkbox", name: "acts", value: act, checked: chosen.includes(act) });
+  const acts = new Set([...(overview?.acts ?? []), ...chosen]);
+  $("#acts div").replaceChildren(...[...acts].map((act) => make("label", {}, box(act), actName(act))));
+  showChosenActs();
+}
+
+const chosenActs = () => $$("#acts :checked").map((box) => box.value);
+const showChosenActs = () => ($("#acts summary span").textContent = listed(chosenActs().map(actName)));
+
+function show(meme) {
+  fill(Object.fromEntries(Object.keys(FIELDS).map((name) => [name, meme[name]])));
+  Object.assign(current, { meme, shown: read() });
+}
+
+/** The fields that the person has changed. Only those are saved, as a correction outlives any later reading. */
+const typed = () =>
+  Object.fromEntries(Object.entries(read()).filter(([name, value]) => !same(value, current.shown[name])));
+
+const unsaved = () => Boolean(current && !current.saving && Object.keys(typed()).length);
+
+/** Makes the form that of `meme`, or of none. Gives whether it was another's. */
+export function editMeme(meme) {
+  if (current?.meme.id === meme?.id) return false;
+  current = meme && { saving: false };
+  if (!meme) return true;
+  show(meme);
+  form.ariaBusy = $("#acts").open = false;
+  $("#editor-error").replaceChildren();
+  return true;
+}
+
+function corrections() {
+  const { tags, ...fields } = typed();
+  const expected = Object.fromEntries(Object.keys(fields).map((name) => [name, current.meme[name]]));
+  if (fields.content_rating === "") fields.content_rating = null;
+  if (!tags) return { ...fields, expected };
   // Tags are added and removed one by one, so those that another tab has added stay.
-  const [had, wanted] = [splitTags(before.get("tags")), splitTags(tags)];
-  const add_tags = wanted.filter((tag) => !had.includes(tag));
-  return { ...fields, expected, add_tags, remove_tags: had.filter((tag) => !wanted.includes(tag)) };
+  const had = current.shown.tags;
+  return { ...fields, expected, add_tags: without(tags, had), remove_tags: without(had, tags) };
 }
 
-/** Says what a field holds now. The next save then replaces that. */
-async function explainConflict(edit, expected) {
-  edit.meme = await call("GET", memePath(edit.meme.id));
-  const values = Object.keys(expected)
-    .filter((name) => edit.meme[name] !== expected[name])
-    .map((name) => edit.meme[name]);
-  return t("Meanwhile this was changed elsewhere, to “{value}”. Save again to replace that.", {
-    value: values.join(" · "),
-  });
+/** Lays the typing over the meme as it is now, and shows each field that differs. The next save replaces only those. */
+function showConflict(latest) {
+  const [mine, { meme: before, shown }] = [typed(), current];
+  show(latest);
+  if (mine.tags) mine.tags = [...new Set([...mine.tags, ...without(current.shown.tags, shown.tags)])];
+  fill(mine);
+  const describe = (name) =>
+    listed([latest[name]].flat().map((value) => (name === "acts" ? actName(value) : valueName(name, value))));
+  const lines = Object.keys(FIELDS)
+    .filter((name) => !same(before[name], latest[name]))
+    .map((name) => t("{field}: changed elsewhere, to “{value}”.", { field: FIELDS[name], value: describe(name) }));
+  showError(...lines, t("Save again to store what the form now shows."));
 }
 
-async function save(edit) {
-  const json = corrections(edit);
+function showError(...lines) {
+  $("#editor-error").replaceChildren(...lines.map((line) => make("p", {}, line)));
+  $("#editor .actions").scrollIntoView({ block: "nearest" });
+}
+
+/** A save can outlast its form, and must then leave the next one alone. */
+async function save(edit, json) {
   try {
     const saved = await call("PATCH", memePath(edit.meme.id), { json });
-    notify(t("Saved “{name}”", { name: nameOf(saved).slice(0, 60) }));
+    const text = t("Saved “{name}”", { name: shortNameOf(saved) });
+    notify(text, { actions: [saved.undo && remember({ text, requests: undoing(saved) })] });
     if (edit === current) leave("edit");
     changed();
+    return;
   } catch (error) {
-    let cause = error.message;
-    if (error.status === 409 && edit === current) cause = await explainConflict(edit, json.expected).catch(() => cause);
-    if (edit === current) $("#editor-error").textContent = cause;
-    else
-      notify(t("“{name}” was not saved. {cause}", { name: nameOf(edit.meme).slice(0, 60), cause }), {
-        topic: "unsaved",
-        failed: true,
-      });
+    const text = t("“{name}” was not saved. {cause}", { name: shortNameOf(edit.meme), cause: error.message });
+    const latest = error.answer?.current;
+    const retry = { name: t("Try again"), run: () => inTurn(() => save(edit, json)) };
+    if (edit !== current) notify(text, { topic: edit, failed: true, actions: [!latest && retry] });
+    else if (latest) showConflict(latest);
+    else showError(text);
   }
-}
-
-form.onsubmit = async (event) => {
-  event.preventDefault();
-  const edit = current;
-  if (edit.saving) return;
-  form.ariaBusy = edit.saving = true;
-  await save(edit);
   edit.saving = false;
   if (edit === current) form.ariaBusy = false;
+}
+
+form.onsubmit = (event) => {
+  event.preventDefault();
+  const [edit, json] = [current, corrections()];
+  if (edit.saving) return;
+  form.ariaBusy = edit.saving = true;
+  inTurn(() => save(edit, json));
 };
-$("#cancel").onclick = () => leave("edit");
+$("#acts").onchange = showChosenActs;
+$("#cancel").onclick = () => {
+  show(current.meme);
+  leave("edit");
+};
+
+guard(["open", "edit"], () => !unsaved() || confirm(t("Discard what you have typed?")));
+askBeforeUnload(unsaved);
+watchOverview(() => current && $$("#acts input").length < overview.acts.length && offerActs(chosenActs()));

@@ -1,27 +1,33 @@
 // What the library holds, and the menus that are filled from it.
 
 import { call, library } from "../frame/api.js";
-import { server } from "../frame/connection.js";
 import { t } from "../frame/language.js";
-import { labelName } from "./pictures.js";
+import { valueName } from "./names.js";
 
 const RETRY_MS = 3000;
 const SORTED_BY_NAME_FROM = 20; // a long menu is searched by eye or by typing, and a short one by importance
 
 const watchers = [];
 let retry;
+let loading = new AbortController();
 
-/** The answer of /v1/library, once there is one. */
+/** The answer of /v1/library and the number of `chats`, once they have come. */
 export let overview = null;
 
 export const watchOverview = (react) => watchers.push(react);
 
 export async function loadOverview() {
   clearTimeout(retry);
+  loading.abort();
+  const { signal } = (loading = new AbortController());
   try {
-    overview = await call("GET", "v1/library");
+    const [held, chats] = await Promise.all([
+      call("GET", "v1/library", { signal }),
+      call("GET", "v1/chats", { query: { k: 1 }, signal }),
+    ]);
+    overview = { ...held, chats: chats.total };
   } catch (error) {
-    clearTimeout(retry);
+    if (signal.aborted) return;
     if (error.status !== 401) retry = setTimeout(loadOverview, RETRY_MS); // each 401 asks for the password again
     return;
   }
@@ -36,22 +42,13 @@ export function offer(select, chosen = "") {
   if (select.listed !== listed) {
     select.listed = listed;
     select.length = 1;
-    const values = [...counts.keys()];
-    if (values.length >= SORTED_BY_NAME_FROM) values.sort(new Intl.Collator(document.documentElement.lang).compare);
-    for (const value of values) {
-      const name = select.name === "label" ? labelName(value) : value;
-      select.add(new Option(t("{name} ({count})", { name, count: counts.get(value) }), value));
-    }
+    const choices = [...counts].map(([value, count]) => ({ value, count, name: valueName(select.name, value) }));
+    const { compare } = new Intl.Collator(document.documentElement.lang);
+    if (choices.length >= SORTED_BY_NAME_FROM) choices.sort((one, other) => compare(one.name, other.name));
+    for (const choice of choices) select.add(new Option(t("{name} ({count})", choice), choice.value));
   }
   select.value = chosen;
   select.hidden = !counts.size && select !== document.activeElement;
 }
 
-/** The options of a menu that gives a label. */
-export const labelOptions = (...others) =>
-  [...new Set(["", "meme", "sticker", "non-meme", ...others])].map(
-    (label) => new Option(label ? labelName(label) : t("No label"), label),
-  );
-
 library.addEventListener("change", loadOverview);
-server.addEventListener("return", loadOverview);

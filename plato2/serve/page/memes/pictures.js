@@ -1,21 +1,13 @@
-// Showing a meme: its name, its picture, and a message where the picture cannot be loaded.
+// Showing a meme: its picture, or a message where that cannot be loaded.
 
 import { checkServer, server, urlOf } from "../frame/connection.js";
 import { $$, make } from "../frame/dom.js";
 import { t } from "../frame/language.js";
+import { nameOf } from "./names.js";
 
 const THUMBNAIL = { format: "webp", side: 256, still: true };
 const CONVERTED = { format: "webp", side: 768 };
 const SHOWN_BY_BROWSERS = /^image\/(png|jpeg|gif|webp)$/;
-
-export const nameOf = (meme) => meme.title || meme.text || meme.description || t("Untitled");
-
-export const fileOf = ({ width, height, file_name }) => (width ? `${width} × ${height} · ${file_name}` : file_name);
-
-export function labelName(label) {
-  const names = { meme: t("Meme"), sticker: t("Sticker"), "non-meme": t("Neither") };
-  return Object.hasOwn(names, label) ? names[label] : label;
-}
 
 export const mediaUrl = (meme, query) => urlOf(`media/${meme.id}`, { ...query, removed: meme.removed });
 

@@ -2,32 +2,33 @@
 
 import { address, amend, enter, go, leave, watch } from "../frame/address.js";
 import { call, library, memePath } from "../frame/api.js";
-import { remove, restore } from "./changes.js";
-import { copyPicture } from "./clipboard.js";
-import { server } from "../frame/connection.js";
 import { closeBy, setOpen } from "../frame/dialogs.js";
-import { $, inField, keepingFocus, make, showFailure, showState } from "../frame/dom.js";
-import { startEditing, stopEditing } from "./editor.js";
-import { grid, listing, moveTo } from "../gallery/grid.js";
+import { $, keepingFocus, make, pressed, showFailure, showState } from "../frame/dom.js";
 import { t } from "../frame/language.js";
-import { notifyFailure } from "../frame/notices.js";
-import { fileOf, fullPicture, labelName, mediaUrl, nameOf, thumbnail } from "./pictures.js";
-import { EVERYTHING, searchFor } from "../gallery/search.js";
+import { change, removing, restoring } from "../memes/changes.js";
+import { copyPicture } from "../memes/clipboard.js";
+import { editMeme } from "../memes/editor.js";
+import { fileOf, nameOf, valueName } from "../memes/names.js";
+import { fullPicture, mediaUrl, thumbnail } from "../memes/pictures.js";
+import { grid, listing, moveTo } from "./grid.js";
+import { EVERYTHING, searchFor } from "./search.js";
 
 const SIMILAR = 8;
 
 const dialog = $("#viewer");
 let meme = null; // null until the one that the address names has been loaded
 let loading = new AbortController();
-let steppedTo = null; // the place in the gallery that Previous or Next last reached
+let neighbours = null; // the ids before and after it in the gallery, which stay if a correction takes it out of there
+let shownId;
+let closing = false;
+let stepped = false; // whether Previous or Next was used
 
 const close = () => leave("open", "edit");
-const placeInGallery = () =>
-  address.view === "gallery" ? listing.memes.findIndex((each) => each?.id === address.open) : -1;
+const placeInGallery = () => (address.view === "gallery" ? listing.places.get(address.open) : undefined);
 
-function filterButton(name, value, text = value) {
+function filterButton(name, value) {
   const onclick = () => go({ ...EVERYTHING, view: "gallery", open: "", [name]: value });
-  return make("button", { className: "chip", onclick }, text);
+  return make("button", { className: "chip", onclick }, valueName(name, value));
 }
 
 function facts() {
@@ -36,7 +37,10 @@ function facts() {
     [t("Description"), meme.description],
     [t("Tags"), ...meme.tags.map((tag) => filterButton("tag", tag))],
     [t("Collection"), meme.collection && filterButton("collection", meme.collection)],
-    [t("Label"), labelName(meme.label)],
+    [t("Acts"), ...meme.acts.map((act) => filterButton("act", act))],
+    [t("Content rating"), meme.content_rating && filterButton("content_rating", meme.content_rating)],
+    [t("Label"), valueName("label", meme.label)],
+    [t("Not approved"), meme.chat && t("Offered only in the chat “{chat}”", meme)],
     [t("Posted"), [meme.account, meme.date.slice(0, 10)].filter(Boolean).join(" · ")],
     [t("File"), fileOf(meme)],
   ].flatMap(([name, ...values]) => (values[0] ? [make("dt", {}, name), make("dd", {}, ...values)] : []));
@@ -69,18 +73,17 @@ function showSimilar(memes) {
 
 /** Shows the details or the editor, as the address says. */
 function showSide() {
-  const editing = Boolean(meme && address.edit && !meme.removed);
-  const wasEditing = !$("#editor").hidden;
+  const editing = Boolean(meme && address.edit);
+  const place = placeInGallery();
+  if (place !== undefined) neighbours = { previous: listing.ids[place - 1], next: listing.ids[place + 1] };
   keepingFocus(() => {
     $("#editor").hidden = !editing;
     $("#details").hidden = editing || !meme;
-    $("#previous").hidden = $("#next").hidden = editing || placeInGallery() < 0;
+    for (const way of ["previous", "next"]) {
+      Object.assign($(`#${way}`), { hidden: editing || !neighbours, ariaDisabled: !neighbours?.[way] });
+    }
   });
-  if (editing && !wasEditing) startEditing(meme);
-  if (wasEditing && !editing) {
-    stopEditing();
-    $("#edit").focus();
-  }
+  if (editMeme(editing ? meme : null)) $(editing ? "#editor [name=title]" : "#edit").focus();
 }
 
 async function load() {
@@ -105,7 +108,9 @@ async function load() {
 
 function open() {
   // What the gallery knows of the meme is shown until the server answers.
-  meme = (address.open && listing.memes[placeInGallery()]) || null;
+  meme = listing.memes[placeInGallery()] ?? null;
+  const [left, around] = [shownId, neighbours];
+  [shownId, neighbours, closing] = [address.open, null, false];
   setOpen(dialog, Boolean(address.open));
   if (meme) keepingFocus(showMeme);
   else {
@@ -116,40 +121,41 @@ function open() {
   showSimilar([]);
   showSide();
   load();
-  if (address.open || steppedTo === null) return;
-  moveTo(Math.min(steppedTo, listing.memes.length - 1));
-  steppedTo = null;
+  if (address.open || !stepped) return;
+  stepped = false;
+  const place = listing.places.get(left) ?? listing.places.get(around?.next);
+  if (place !== undefined) moveTo(place);
 }
 
-async function step(by) {
-  const [from, place] = [address.open, placeInGallery() + by];
-  if ($("#next").hidden || place < 0 || place >= listing.memes.length) return;
-  await listing.load(place, place).catch(notifyFailure);
-  if (address.open !== from || !listing.memes[place]) return;
-  steppedTo = place;
-  amend({ open: listing.memes[place].id });
+function step(way) {
+  if (!neighbours?.[way]) return;
+  stepped = true;
+  amend({ open: neighbours[way] });
 }
 
-function closeAnd(change) {
-  change([meme.id]);
+function closeAnd(plan) {
+  if (closing) return; // a second click or key may come before the dialog has gone
+  closing = true;
+  change(() => plan);
   close();
 }
 
 $("#copy").onclick = () => copyPicture(meme);
 $("#edit").onclick = () => enter("edit", "1");
-$("#remove").onclick = () => closeAnd(remove);
-$("#restore").onclick = () => closeAnd(restore);
-$("#more-similar").onclick = () => go(searchFor({ view: "gallery", like: meme.id, open: "" }));
-$("#previous").onclick = () => step(-1);
-$("#next").onclick = () => step(1);
+$("#remove").onclick = () => closeAnd(removing([meme.id], address.view === "gallery" ? listing.groups : []));
+$("#restore").onclick = () => closeAnd(restoring([meme.id]));
+$("#more-similar").onclick = () => go(searchFor({ view: "gallery", like: meme.id, show: "", open: "" }));
+$("#previous").onclick = () => step("previous");
+$("#next").onclick = () => step("next");
 dialog.onkeydown = (event) => {
-  const by = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-  if (by && !inField(event) && !event.altKey && !event.metaKey) step(by);
+  const button = $({ ArrowLeft: "#previous", ArrowRight: "#next", e: "#edit", Delete: "#remove" }[pressed(event)]);
+  if (address.edit || !button?.checkVisibility()) return;
+  event.preventDefault();
+  button.click();
 };
 
 closeBy(dialog, close, () => (address.edit ? leave("edit") : close()));
 watch(["open"], open);
 watch(["edit"], showSide);
-grid.addEventListener("settle", showSide); // after a reload, the gallery may arrive later than the meme
+grid.addEventListener("listing", showSide);
 library.addEventListener("change", load);
-server.addEventListener("return", load);
