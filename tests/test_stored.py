@@ -70,6 +70,27 @@ def test_a_model_of_format_2_answers_as_it_did_when_released(kind):
     assert USES_2[kind](STORED / "models-2" / kind) == pytest.approx(released, abs=1e-3)
 
 
+def replies_with_a_meme(folder):
+    responder = Responder.load(folder)
+    reply = responder.reply_with_meme(TALK, threshold=0)
+    likelihood = float(responder.log_probabilities([TALK], ["good night"])[0].sum())
+    return {f"{reply.text} {reply.meme.id}": reply.meme_probability, "good night": likelihood}
+
+
+def ranks_by_its_recipe(folder):
+    return {one.meme.id: one.score for one in MemeRanker.load(folder, recipe=folder / "recipe.py").rank(TALK)}
+
+
+# Both are LoRA's changes to `base`, a Qwen3 with a chat template.
+USES_3 = {"responder": replies_with_a_meme, "ranker": ranks_by_its_recipe}
+
+
+@pytest.mark.parametrize("kind", USES_3)
+def test_a_model_of_format_3_answers_as_it_did_when_released(kind):
+    released = json.loads((STORED / "models-3/answers.json").read_bytes())
+    assert USES_3[kind](STORED / "models-3" / kind) == pytest.approx(released[kind], abs=1e-3)
+
+
 @pytest.mark.parametrize(("run", "said"), [("finished", "already finished"), ("unfinished", "Resuming at step 2 of 4")])
 def test_a_run_of_format_1_gives_its_result(cli, tmp_path, monkeypatch, run, said):
     monkeypatch.chdir(shutil.copytree(STORED / "runs-1", tmp_path / "copy"))
