@@ -29,6 +29,7 @@ from plato2.library.search.searcher import Ranking, Searcher, SearcherCache
 from plato2.library.served_folders import store_for
 from plato2.library.store import Store, pages
 from plato2.library.tables import LABELLING_COLUMNS, export_table
+from plato2.storage.cache import forget
 
 log = logging.getLogger(__name__)
 
@@ -306,12 +307,13 @@ class Library:
         return self._edit_one(id, Edit(approved=True))
 
     def erase_collected(self, chat: str) -> int:
-        """Delete a chat's unapproved stickers and their files for good. Gives their number."""
+        """Delete a chat's unapproved stickers for good, with their files and cached copies. Gives their number."""
         with self._store.transaction():
-            files = [Path(self._store.file(path)) for path in self._store.erase_collected(storable(chat))]
-            for file in files:  # before the commit, so that a kill leaves no file that nothing names
-                file.unlink(missing_ok=True)
-        return len(files)
+            erased = self._store.erase_collected(storable(chat))
+            for record in erased:  # before the commit, so that a kill leaves no file that nothing names
+                Path(self._store.file(record.path)).unlink(missing_ok=True)
+        forget([record.hash for record in erased])
+        return len(erased)
 
     def edit(self, ids: Sequence[str], edit: Edit) -> list[str]:
         """Change many entries, all or none. Unknown ids are passed over. Gives the ids of those that changed."""

@@ -91,8 +91,8 @@ class Store(EntryQueries, SearchQueries):
             self._keep_former_values(before, columns)
         return row
 
-    def erase_collected(self, chat: str) -> list[str]:
-        """Overwrite a chat's unapproved entries, inside a transaction. Gives the paths of their files.
+    def erase_collected(self, chat: str) -> list[Record]:
+        """Overwrite a chat's unapproved entries, inside a transaction. Gives them as they were.
 
         Their rows stay, empty, as the numbers index arrays.
         """
@@ -105,7 +105,7 @@ class Store(EntryQueries, SearchQueries):
         if records:
             self.sql("INSERT INTO terms (terms) VALUES ('optimize')")  # until then, the index keeps deleted words
         self.sql("UPDATE entries SET chat = '' WHERE chat = ?", chat)
-        return [record.path for record in records]
+        return records
 
     # What fields held earlier
 

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from plato2.library import Filter, UnknownEntry
+from plato2.storage.cache import ImageCache
 from tests.fixtures.library import STICKERS, draw
 
 
@@ -105,7 +106,9 @@ def test_erasing_takes_a_chats_unapproved_stickers_and_no_others(small_library):
     secret, theirs = (small_library.add(draw("new"), chat=chat) for chat in ("ourgroup", "theirs"))
     small_library.correct(secret.id, title="zebrafish")
     approved = small_library.approve(small_library.add(draw("liked"), chat="ourgroup").id)
+    ImageCache("any model").put(secret.digest, b"what it read")
     assert small_library.erase_collected("ourgroup") == 1
+    assert ImageCache("any model").get(secret.digest) is None
     assert small_library.entries()[len(STICKERS) :] == [theirs, approved]
     assert [Path(entry.image).exists() for entry in (secret, theirs, approved)] == [False, True, True]
     assert not any(word in small_library.path.read_bytes() for word in (b"zebrafish", b"ourgroup"))
