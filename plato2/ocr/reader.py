@@ -21,6 +21,8 @@ _REVISION = 2  # part of the cache's key: raise it with any change to what the e
 _FRAMES = 8
 _MIN_SCORE = 0.7
 _MIN_SCORE_IF_SHORT = 0.85
+_SURE = 0.8  # Cyrillic, Hebrew and Korean that are misread as look-alikes mostly score less
+_UNREAD_WEIGHT = 2  # so that a caption in two scripts, half of it read, is reported
 # A caption's shape. Squarer or taller outlines are drawings, and lower ones are fine print that is merely blurred.
 _LEAST_ELONGATION = 1.4
 _CAPTION_HEIGHTS = (0.04, 0.4)  # as shares of the side of a square of the image's area
@@ -75,7 +77,7 @@ class Ocr:
         lines = [[Line(text, score, tuple(box)) for text, score, box in frame] for frame in found]
         ordered = (in_order_with_columns(list(filter(_is_text, frame)), width / height) for frame in lines)
         # A caption that fades in or out is illegible in only a few of its frames.
-        unread = [any(_is_unread(line, width / height) for line in frame) for frame in lines if frame]
+        unread = [_is_mostly_unread(frame, width / height) for frame in lines if frame]
         return Reading(tuple(across_frames(ordered)), width, height, sum(unread) > len(unread) / 2)
 
 
@@ -89,10 +91,15 @@ def _is_text(line: Line) -> bool:
     return line.score >= (_MIN_SCORE if len(letters) > 4 else _MIN_SCORE_IF_SHORT)
 
 
-def _is_unread(line: Line, aspect: float) -> bool:
-    """The detector finds a caption in any script. Of one that it does not know, the reader gives doubts or scraps."""
-    left, top, right, bottom = line.box
-    length, height = (right - left) * aspect**0.5, (bottom - top) / aspect**0.5
-    if not (_CAPTION_HEIGHTS[0] < height < _CAPTION_HEIGHTS[1] and length > _LEAST_ELONGATION * height):
-        return False
-    return line.score < _MIN_SCORE or len(line.text.replace(" ", "")) < length / height / 3
+def _is_mostly_unread(lines: list[Line], aspect: float) -> bool:
+    """The detector finds a caption in any script. Of one that it does not know, the reader gives doubts or scraps.
+
+    Judged by area, as many a legible image also has a blurred watermark or a sign in its background.
+    """
+    balance = 0.0
+    for text, score, (left, top, right, bottom) in lines:
+        length, height = (right - left) * aspect**0.5, (bottom - top) / aspect**0.5
+        if _CAPTION_HEIGHTS[0] < height < _CAPTION_HEIGHTS[1] and length > _LEAST_ELONGATION * height:
+            unread = score < _SURE or len(text.replace(" ", "")) < length / height / 3
+            balance += length * height * (_UNREAD_WEIGHT if unread else -1)
+    return balance > 0
