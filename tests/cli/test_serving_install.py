@@ -15,7 +15,7 @@ import pkgutil, plato2
 for package in "acts bots chat dialogue.exports images library ocr packs recognizer serve".split():
     for module in pkgutil.walk_packages(pkgutil.resolve_name(f"plato2.{package}").__path__, f"plato2.{package}."):
         pkgutil.resolve_name(module.name)
-plato2.MemeRanker
+plato2.MemeRanker, plato2.EmotionClassifier
 import plato2.checkpoints, plato2.backends.tower_int8, plato2.embeddings.siglip, plato2.system.doctor
 """
 MAIN = "from plato2.cli import main; main()"
