@@ -29,10 +29,11 @@ from sklearn.model_selection import KFold
 from sklearn.svm import SVC
 
 from plato2.acts import heads
-from plato2.acts.heads import BUCKETS, FOLDER, WORDS_SHARE, closeness, sigmoid, word_buckets
+from plato2.acts.heads import BUCKETS, FOLDER, closeness, sigmoid, word_buckets
 from plato2.acts.names import ACTS, CLEAN, CONTENT_RATINGS
+from plato2.acts.stickers import doubt_of
 from plato2.chat.gist import GistReader
-from plato2.chat.score import Call, called_for, evidence
+from plato2.chat.score import Call, called_for, evidence, topic_of
 from plato2.dialogue.messages import SENDER
 from plato2.embeddings import siglip
 from plato2.embeddings.sentences import TextEncoder
@@ -44,7 +45,8 @@ from plato2.text.words import split_words
 PARTS = ["encoder", "stickers", "pictures", "talks", "tone", "score"]
 
 # Each is the best of a few, on examples left out. None is delicate.
-_AXES, _WHITENING = 256, 0.25
+_AXES, _WHITENING = 256, 0.1
+_WORDS_SHARE = {"stickers": 0.75, "talks": 0.375, "tone": 0.25}  # of a kernel, beside the states' 1
 _PENALTY, _BEST_ACT, _CONTEXT_SHARE = 0.7, 1.5, 0.15
 _TONE_WEIGHTS = {
     "outside": 0.7,
@@ -57,10 +59,11 @@ _TONE_WEIGHTS = {
 }
 
 # What we choose to put up with, as shares of the examples.
-_CLEAN_KEPT_OUT = 0.03
+_CLEAN_KEPT_OUT = 0.035
 _HARMLESS_TAKEN_FOR_SERIOUS = 0.09
 _ORDINARY_TAKEN_FOR_BUSINESS = 0.015
-_EMERGENCIES_WITHOUT_DOUBT = 0.05
+_EMERGENCIES_SENT_TO, _EMERGENCIES_WITHOUT_DOUBT = 0.04, 0.05
+_COST_OF_WRONG = 3  # times that of a sticker that merely does not fit
 
 _TONE_OUTPUTS = [
     ("emergency", "distress"),
@@ -94,7 +97,8 @@ class States:
 class Examples:
     """Texts as a head stores them, and how alike each two are."""
 
-    def __init__(self, texts: Sequence[str], states: States) -> None:
+    def __init__(self, texts: Sequence[str], states: States, words_share: float) -> None:
+        self._words_share = words_share
         buckets = list(map(word_buckets, texts))
         starts = np.cumsum([0, *map(len, buckets)])
         having = sparse.csr_matrix(
@@ -110,7 +114,7 @@ class Examples:
         """The ending of the names of a head's arrays and its kernel: by words alone, and then with the states."""
         words, points = sparse.diags(1 / self._lengths) @ self._words, unit(self._codes.astype(np.float32))
         yield "_by_words", (overlaps := (words @ words.T).toarray())
-        yield "", closeness(points, points) + WORDS_SHARE * overlaps
+        yield "", closeness(points, points) + self._words_share * overlaps
 
     def head(self, fitted: Arrays) -> Arrays:
         """Without the examples that have no weight."""
@@ -125,6 +129,7 @@ class Examples:
             "points": self._codes[with_points],
             "examples": by_bucket.indices.astype(np.uint16),
             "counts": np.diff(by_bucket.indptr).astype(np.uint16),
+            "words_share": np.array(self._words_share),
             "rarity": self._rarity,
             "lengths": self._lengths[kept],
         }
@@ -135,6 +140,11 @@ def targets(labels: Sequence[Sequence[str]], best: float = 1.0) -> np.ndarray:
     for row, acts in zip(rows, labels, strict=True):
         row[[_NAMES.index(act) for act in acts]] = [best, *[1] * (len(acts) - 1)]
     return rows
+
+
+def _one_each(labels: np.ndarray) -> np.ndarray:
+    """Gives each column a case, without which nothing can be fitted to it."""
+    return np.eye(len(labels), labels.shape[1], dtype=bool)
 
 
 def ridge(kernel: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -189,25 +199,23 @@ class Fitting:
 
     @cached_property
     def _sticker_head(self) -> tuple[Arrays, np.ndarray]:
-        """And the chances of the acts for each saying, left out."""
-        stored, fitted = Examples([saying.text for saying in self.sayings], self.states), {}
+        """And each saying's logits, were it left out."""
+        stored, fitted = Examples([saying.text for saying in self.sayings], self.states, _WORDS_SHARE["stickers"]), {}
         acts = targets([saying.acts for saying in self.sayings], 2)
-        ratings = np.array([[saying.rating == rating for rating in CONTENT_RATINGS[1:]] for saying in self.sayings])
+        rude, lewd = (np.array([saying.rating == rating for saying in self.sayings]) for rating in CONTENT_RATINGS[1:])
+        offensive, wanted = rude | lewd, np.column_stack([acts, rude | lewd, 1.0 * lewd - rude]).astype(np.float32)
         for ending, kernel in stored.kernels():
-            weights, left_out = ridge(kernel, np.hstack([acts, ratings]).astype(np.float32))
-            scores, offence = np.split(left_out, [len(ACTS)], axis=1)
+            weights, left_out = ridge(kernel, wanted)
+            scores, offence = left_out[:, : len(ACTS)], left_out[:, len(ACTS)]
             best = optimize.minimize_scalar(
                 lambda slope, s=scores: -(special.log_softmax(slope * s, axis=1) * acts).sum()
             )
-            bar = np.quantile(offence[~ratings.any(axis=1)].max(axis=1), 1 - _CLEAN_KEPT_OUT)
+            bar = np.quantile(offence[~offensive], 1 - _CLEAN_KEPT_OUT)
             fitted[f"weights{ending}"] = weights * best.x
-            fitted[f"bias{ending}"] = np.array([0] * len(ACTS) + [-bar * best.x] * 2)
-            right, caught = (
-                acts[np.arange(len(acts)), scores.argmax(axis=1)] > 0,
-                offence[ratings.any(axis=1)].max(axis=1) > bar,
-            )
+            fitted[f"bias{ending}"] = np.array([0] * len(ACTS) + [-bar * best.x, 0])
+            right, caught = acts[np.arange(len(acts)), scores.argmax(axis=1)] > 0, offence[offensive] > bar
             print(f"stickers{ending}: first act right {right.mean():.1%}, offensive ones caught {caught.mean():.1%}")
-        return stored.head(fitted), special.softmax(best.x * scores, axis=1)
+        return stored.head(fitted), best.x * left_out + fitted["bias"]
 
     def stickers(self) -> None:
         save("stickers", self._sticker_head[0])
@@ -223,13 +231,13 @@ class Fitting:
 
     def talks(self) -> None:
         talks = examples.talks()
-        stored, fitted = Examples([talk.messages[-1] for talk in talks], self.states), {}
+        stored, fitted = Examples([talk.messages[-1] for talk in talks], self.states, _WORDS_SHARE["talks"]), {}
         wanted = np.hstack([targets(side, _BEST_ACT) for side in zip(*(talk[1:] for talk in talks), strict=True)])
         before = heads.points_of(self.states([talk.messages[-2:][0] for talk in talks]))
         before *= np.array([[len(talk.messages) > 1] for talk in talks])
         for ending, kernel in stored.kernels():
             weights, left_out = ridge(kernel if ending else kernel + _CONTEXT_SHARE * before @ before.T, wanted)
-            slopes, fitted[f"bias{ending}"] = calibration(left_out, (wanted > 0) | np.eye(*wanted.shape, dtype=bool))
+            slopes, fitted[f"bias{ending}"] = calibration(left_out, (wanted > 0) | _one_each(wanted))
             fitted[f"weights{ending}"] = weights * slopes
             logits = (left_out * slopes + fitted[f"bias{ending}"]).reshape(-1, len(ACTS))
             right = wanted.reshape(logits.shape)[np.arange(len(logits)), logits.argmax(axis=1)] > 0
@@ -239,7 +247,8 @@ class Fitting:
     def tone(self) -> None:
         """By support vector machines, which keep few of the many ordinary examples."""
         texts, kinds, families = map(np.array, zip(*examples.tone_messages(self.data), strict=True))
-        stored, fitted, numbers = Examples(texts.tolist(), self.states), {}, {}
+        stored, numbers = Examples(texts.tolist(), self.states, _WORDS_SHARE["tone"]), {}
+        fitted: Arrays = {}
         truths = np.column_stack([np.isin(kinds, wanted) for wanted in _TONE_OUTPUTS])
         importance = np.array([_TONE_WEIGHTS.get(kind, 1.5) for kind in kinds])
         folds = np.array([zlib.crc32(family.encode()) % _FOLDS for family in families])
@@ -262,6 +271,7 @@ class Fitting:
             report_tone(ending, texts, kinds, cues)
         alarms = cues[~truths[:, 0], :2].max(axis=1)
         numbers["false_alarm"] = np.quantile(alarms[alarms > 0], 0.75)
+        numbers["nearly"] = np.quantile(cues[kinds == "emergency", :2].max(axis=1), _EMERGENCIES_SENT_TO)
         numbers["typical_grave"] = np.median(cues[kinds == "distress", 0])
         numbers["typical_emergency"] = np.median(cues[kinds == "emergency", 1])
         save("tone", stored.head(fitted))
@@ -285,7 +295,7 @@ class Fitting:
         calls = map(Call, sigmoid(logits), wrong_chances)
         weights, scores, fit, bad = pool.weigh([talk.messages[-1] for talk in talks], list(calls), fits, wrong)
         some = np.random.default_rng(0).permutation(len(pool.texts))[: len(talks)]
-        intents = [Call.of_intent(chances) for chances in pool.chances[some]]
+        intents = [Call.of_intent(chances) for chances in pool.vectors[some, : len(ACTS)]]
         for_intents = pool.weigh([pool.texts[one] for one in some], intents, pool.acts[some], 0 * pool.acts[some])[0]
         save_numbers("score", {"talk": weights, "intent": for_intents})
 
@@ -301,13 +311,17 @@ class Fitting:
 
 
 class Pool:
-    """The clean sayings, as stickers that have a title and nothing else."""
+    """The sayings that pass for clean, as stickers that have a title and nothing else."""
 
-    def __init__(self, sayings: Sequence[examples.Saying], chances: np.ndarray, states: States) -> None:
-        clean = [place for place, saying in enumerate(sayings) if saying.rating == CLEAN]
-        self.texts, self.chances, self._states = [sayings[one].text for one in clean], chances[clean], states
-        self.acts = targets([sayings[one].acts for one in clean], 2)
-        self._vectors = states(self.texts)[:, -1]
+    def __init__(self, sayings: Sequence[examples.Saying], logits: np.ndarray, states: States) -> None:
+        offence = logits[:, len(ACTS)]
+        passing = [saying for saying, past in zip(sayings, offence > 0, strict=True) if not past]
+        self.texts, self.acts = [one.text for one in passing], targets([one.acts for one in passing], 2)
+        self.vectors = np.column_stack([special.softmax(logits[:, : len(ACTS)], axis=1), doubt_of(offence)])[
+            offence <= 0
+        ]
+        self._offensive = np.array([one.rating != CLEAN for one in passing])
+        self._meanings, self._reader = states(self.texts)[:, -1], GistReader(states)
 
     def weigh(
         self, texts: Sequence[str], calls: Sequence[Call], fits: np.ndarray, wrong: np.ndarray
@@ -318,11 +332,14 @@ class Pool:
             drawn = [one for one in generator.permutation(len(self.texts)) if self.texts[one] != text][
                 : max(_LIBRARY_SIZES)
             ]
-            found = evidence(call, self.chances[drawn], self._vectors[drawn] @ self._states([text])[0, -1])
+            found = evidence(call, self.vectors[drawn], self._meanings[drawn] @ topic_of(self._reader.read([text])[0]))
             rows.append(np.column_stack(list(found.values())))
-            bad.append(own_wrong[self.acts[drawn].argmax(axis=1)] > 0)
+            bad.append((own_wrong[self.acts[drawn].argmax(axis=1)] > 0) | self._offensive[drawn])
             fit.append((self.acts[drawn] @ own_fits > 0) & ~bad[-1])
-        [weights] = LogisticRegression(fit_intercept=False).fit(np.vstack(rows), np.concatenate(fit)).coef_
+        pairs, truths, costs = np.vstack(rows), np.concatenate(fit), np.where(np.concatenate(bad), _COST_OF_WRONG, 1)
+        [weights] = LogisticRegression(fit_intercept=False).fit(pairs, truths, costs).coef_
+        [slope], [bias] = calibration(pairs @ weights[:, None], truths[:, None])  # so that the costs only set the order
+        weights = slope * weights + bias * (np.array(list(found)) == "base")
         return dict(zip(found, weights, strict=True)), np.array(rows) @ weights, np.array(fit), np.array(bad)
 
 
@@ -355,7 +372,7 @@ def request_words() -> list[str]:
 
 def fit_clashes(logits: np.ndarray, wrong: np.ndarray) -> Arrays:
     """From the acts that a talk calls for to those that would be wrong in it."""
-    mean, wrong = logits.mean(axis=0), (wrong > 0) | np.eye(*wrong.shape, dtype=bool)  # so that each act has a case
+    mean, wrong = logits.mean(axis=0), (wrong > 0) | _one_each(wrong)
     models = [LogisticRegression(C=0.03).fit(logits - mean, column) for column in wrong.T]
     weights = np.vstack([model.coef_ for model in models]).T
     return {"weights": weights, "bias": np.hstack([model.intercept_ for model in models]) - mean @ weights}

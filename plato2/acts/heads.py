@@ -25,7 +25,7 @@ EncodeLayers = Callable[[Sequence[str]], np.ndarray]  # gives [texts, layers, di
 FOLDER = Path(__file__).with_name("fitted")
 BUCKETS = 1 << 18
 PROBE = "good morning, 今天天气不错"
-SHARPNESS, WORDS_SHARE = 1.5, 0.35  # of the kernel; the best of a few on held-out examples, among which little changes
+SHARPNESS = 1.5  # of the kernel; the best of a few on held-out examples, among which little changes
 
 _STEM = 5  # letters
 _SAME_SPACE = 0.95  # a cosine; an int8 export of the encoder passes, and any other encoder is near zero
@@ -67,7 +67,7 @@ class TextHead:
         overlaps = np.array([self._overlaps(text) for text in texts], np.float32)
         if points is None:
             return overlaps @ self.arrays["weights_by_words"] + self.arrays["bias_by_words"]
-        likeness = closeness(points, self._points) + WORDS_SHARE * overlaps[:, : len(self._points)]
+        likeness = closeness(points, self._points) + self.arrays["words_share"] * overlaps[:, : len(self._points)]
         return likeness @ self.arrays["weights"] + self.arrays["bias"]
 
     def _overlaps(self, text: str) -> np.ndarray:

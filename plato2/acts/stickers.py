@@ -11,15 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from plato2.acts.heads import FOLDER, EncodeLayers, fitted, heads_can_read, load_head, plain, points_of, stored
-from plato2.acts.names import ACTS, CLEAN, CONTENT_RATINGS
+from plato2.acts.names import ACTS, CLEAN
 from plato2.models.kernel import softmax
 from plato2.storage.cache import key_of_files
 from plato2.text.words import split_words
 
-# A sticker's vector has the chance that each act is its main one, and then these two.
-CAPTION_LENGTH, SCRIPT = len(ACTS), len(ACTS) + 1
+# A sticker's vector has the chance that each act is its main one, and then these three.
+DOUBT, CAPTION_LENGTH, SCRIPT = range(len(ACTS), len(ACTS) + 3)
 
-_METHOD = 1  # part of the identity: raise it with any change to what `judge` gives
+_METHOD = 2  # part of the identity: raise it with any change to what `judge` gives
 _MOST_CHARACTERS = 200  # of a field; a longer one is read in pieces
 _MOST_PIECES = 5
 _CAPTION_BESIDE_TITLE = 0.5  # a title names what a sticker is for, and a caption mostly repeats or embroiders that
@@ -61,7 +61,7 @@ class StickerJudge:
         return heads_can_read(self._encode)
 
     def logits(self, texts: Sequence[str]) -> np.ndarray:
-        """[texts, acts + 2]: of each act, and how far each plain text is past the bars for rude and for lewd."""
+        """[texts, acts + 2]: of each act; how far a plain text is past the bar for offence; and of lewd over rude."""
         return load_head("stickers").logits(texts, points_of(self._encode(texts)) if self._reads_states else None)
 
     def judge(self, stickers: Sequence[Sticker]) -> list[Judgement]:
@@ -80,14 +80,15 @@ class StickerJudge:
         if self._sees and sticker.picture is not None and sticker.picture.any():
             shown = _PICTURE_SCALE * (stored("pictures")["directions"] @ sticker.picture)
             evidence.append(shown[: len(ACTS)])
-            offence.append(shown[len(ACTS) :] - np.logaddexp.reduce(shown[: len(ACTS)]))  # likelier than all the acts
+            rude, lewd = shown[len(ACTS) :] - np.logaddexp.reduce(shown[: len(ACTS)])  # against all the acts together
+            offence.append(np.array([np.logaddexp(rude, lewd), lewd - rude]))
         [chances] = softmax(np.sum(evidence, axis=0)[None]) if evidence else [chances_of(["other"])]
         likeliest = np.argsort(-chances, kind="stable")[:_MOST_ACTS]
         acts = tuple(_NAMES[act] for act in likeliest if chances[act] >= _RIVAL * chances.max())
-        worst = np.max(offence, axis=0) if offence else np.zeros(1)
-        rating = CONTENT_RATINGS[1 + int(worst.argmax())] if worst.max() > 0 else CLEAN
-        caption = [caption_length(sticker.text), caption_script(sticker.text)]
-        vector = np.concatenate([chances_of(sticker.acts) if sticker.acts else chances, caption])
+        worst, lewdness = max(map(tuple, offence), default=(-math.inf, 0))
+        rating = CLEAN if worst <= 0 else "lewd" if lewdness > 0 else "rude"
+        rest = [float(doubt_of(np.array(worst))), caption_length(sticker.text), caption_script(sticker.text)]
+        vector = np.concatenate([chances_of(sticker.acts) if sticker.acts else chances, rest])
         return Judgement(acts, rating, vector.astype(np.float32))
 
 
@@ -105,6 +106,11 @@ def _weighted_texts(sticker: Sticker) -> dict[str, float]:
         starts = range(0, len(text), _MOST_CHARACTERS)[:_MOST_PIECES]
         weighted |= {text[start : start + _MOST_CHARACTERS]: weight / len(starts) for start in starts}
     return weighted
+
+
+def doubt_of(offence: np.ndarray) -> np.ndarray:
+    """From 0 to 1, how near a clean sticker came to the bar for offence. One that is past it needs to be allowed."""
+    return np.where(offence > 0, 0, np.exp(np.minimum(offence, 0)))
 
 
 def chances_of(acts: Sequence[str]) -> np.ndarray:

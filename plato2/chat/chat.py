@@ -30,7 +30,12 @@ if TYPE_CHECKING:
 SEND_RATE = 0.3
 SHORTLIST = 400
 
-_UNTEACHABLE = ("the conversation is serious", "the conversation is businesslike", "the send rate is 0")
+_UNTEACHABLE = (
+    "the conversation is serious",
+    "the conversation may be serious",
+    "the conversation is businesslike",
+    "the send rate is 0",
+)
 
 
 @dataclass(frozen=True)

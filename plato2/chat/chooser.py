@@ -11,7 +11,7 @@ from plato2.acts.heads import fitted, load_head
 from plato2.acts.names import ACTS
 from plato2.acts.stickers import scripts_of
 from plato2.chat import score
-from plato2.chat.decide import RateKeeper, is_probably_wrong, standing_of, with_tact
+from plato2.chat.decide import RateKeeper, is_probably_wrong, standing_of
 from plato2.chat.gist import RECENT_TURNS, Gist, GistReader, is_answered, said_lately, spoken_turns
 from plato2.chat.learning.learnt import Learnt
 from plato2.chat.learning.lessons import Occasion
@@ -99,7 +99,7 @@ class Chooser:
         said = self.reader.read([turn.text for turn in spoken])
         answered = [is_answered(turn, turns) for turn in spoken]
         call = Call.of(score.called_for(said, answered, spoken[0].speaker == spoken[-1].speaker))
-        known = reranker.known_rows(allowed) if reranker else []
+        known = reranker.known_rows(allowed) if reranker else np.zeros(0, np.int64)
         rows, signals = self._score(question, call, said, Occasion.of(said, turns), known)
         fits = total({name: values for name, values in signals.items() if name not in score.TASTE})
         if reranker:
@@ -134,15 +134,15 @@ class Chooser:
         written = " ".join(turn.text[:_SAMPLED] for turn in turns[-RECENT_TURNS:]).strip() or options.intent
         stickers, cosines = (
             self._profiles.first(len(offer.allowed)),
-            self.view.closeness(said[0].vector, len(offer.allowed)),
+            self.view.closeness(score.topic_of(said[0]), len(offer.allowed)),
         )
         signals = score.untrained_signals(call, said, list(scripts_of(written)), stickers, cosines)
         best = highest(total(signals), np.flatnonzero(offer.allowed), max(options.top_k, SHORTLISTED))
-        used = [] if learnt.is_empty else learnt.candidates(occasion, offer.allowed)
+        used = best if learnt.is_empty else learnt.candidates(occasion, offer.allowed)
         rows = np.unique(np.concatenate([best, also, used]).astype(np.int64))
         signals = {name: values[rows] for name, values in signals.items()}
         if not learnt.is_empty:
-            signals |= learnt.signals(occasion, rows, signals["caption"], offer.in_scope)
+            signals |= learnt.signals(occasion, rows, signals, offer.in_scope)
         return rows, signals
 
     def _hits(self, rows: np.ndarray, signals: Signals, places: np.ndarray) -> list[Hit]:
@@ -154,15 +154,18 @@ class Chooser:
         turns, options, offer, _ = question
         if not options.send_rate:
             return "the send rate is 0"
-        held = "the conversation is businesslike" if tone.businesslike else None
-        held = held or ("no meme fits" if is_probably_wrong(pick.fit) else None)
-        if tone.serious or options.send_rate == 1:  # a long sad talk must not leave stickers to be made up for
+        held = None
+        if tone.businesslike:
+            held = "the conversation is businesslike"
+        elif tone.nearly_serious:
+            held = "the conversation may be serious"
+        elif is_probably_wrong(pick.fit):
+            held = "no meme fits"
+        if options.send_rate == 1:
             return held
         by_ranker = pick.usage is not None
         standing = standing_of(pick.fit, int(offer.allowed.sum())) if pick.usage is None else pick.usage
         scope, turn = (options.collection, options.tag, by_ranker), (len(turns), *said_lately(turns))
-        if self._rates.passes(
-            None if held else with_tact(standing, tone), options.send_rate, options.chat, scope, turn
-        ):
+        if self._rates.passes(None if held else standing, options.send_rate, options.chat, scope, turn, tone.serious):
             return None
         return held or ("this turn does not call for a meme" if by_ranker else "no meme stands out enough")

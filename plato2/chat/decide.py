@@ -10,13 +10,12 @@ import numpy as np
 from cachetools import LRUCache
 
 from plato2.acts.heads import fitted, sigmoid
-from plato2.chat.tone import Tone
 
 _LARGE = 1000  # stickers; the best score was fitted up to so many, and hardly grows beyond
 _RECENT = 200  # turns with which one is compared
 _PRIOR_TURNS = 8  # a turn's own standing counts as so many comparisons
 _CATCHING_UP = 12  # turns over which a sticker too many or too few is made up for
-_MOST_OWED = 3.0  # stickers; a long stretch with nothing to send must not end in a flood
+_MOST_OWED, _MOST_OWED_FOR_SERIOUS = 3.0, 0.5  # stickers; a long stretch without any must not end in a flood
 _KEPT_CHATS, _KEPT_SCOPES, _KEPT_ANSWERS = 20_000, 16, 16
 
 
@@ -31,18 +30,16 @@ def is_probably_wrong(score: float) -> bool:
     return score < fitted("decision")["least"]
 
 
-def with_tact(standing: float, tone: Tone) -> float:
-    """Talk that comes near to being serious or businesslike is the first to go without a sticker."""
-    return standing * float(np.prod(np.maximum(1 - 2 * sigmoid(np.array(tone)), 0)))
-
-
 @dataclass
 class _Pace:
     recent: deque[float] = field(default_factory=lambda: deque(maxlen=_RECENT))
     owed: float = 0.0
     answers: LRUCache[int, bool] = field(default_factory=lambda: LRUCache(_KEPT_ANSWERS))
 
-    def passes(self, standing: float | None, rate: float) -> bool:
+    def passes(self, standing: float | None, rate: float, serious: bool) -> bool:
+        if serious:
+            self.owed = max(self.owed, min(self.owed + rate, _MOST_OWED_FOR_SERIOUS))
+            return False
         own = standing or 0.0
         below = sum((other < own) + (other == own) / 2 for other in self.recent)
         place = (below + _PRIOR_TURNS * own) / (len(self.recent) + _PRIOR_TURNS)
@@ -62,13 +59,15 @@ class RateKeeper:
         self._chats: LRUCache[str, LRUCache[Hashable, _Pace]] = LRUCache(_KEPT_CHATS)
         self._lock = threading.Lock()
 
-    def passes(self, standing: float | None, rate: float, chat: str, scope: Hashable, turn: Hashable) -> bool:
+    def passes(
+        self, standing: float | None, rate: float, chat: str, scope: Hashable, turn: Hashable, serious: bool = False
+    ) -> bool:
         """`standing` is from 0 to 1, or None for a turn that can get no sticker, which others then make up for.
 
         Each `scope` and rate within a chat is kept apart. A `turn` that is asked about again gets the same answer.
         """
         with self._lock:
             pace = self._chats.setdefault(chat, LRUCache(_KEPT_SCOPES)).setdefault((scope, rate), _Pace())
-            if (question := hash((standing, turn))) not in pace.answers:
-                pace.answers[question] = pace.passes(standing, rate)
+            if (question := hash((standing, turn, serious))) not in pace.answers:
+                pace.answers[question] = pace.passes(standing, rate, serious)
             return pace.answers[question]

@@ -9,7 +9,7 @@ import numpy as np
 
 from plato2.acts.heads import fitted, log_odds, sigmoid, stored
 from plato2.acts.names import ACTS
-from plato2.acts.stickers import CAPTION_LENGTH, SCRIPT
+from plato2.acts.stickers import CAPTION_LENGTH, DOUBT, SCRIPT
 from plato2.chat.gist import Gist
 from plato2.chat.profiles import Stickers
 
@@ -21,7 +21,7 @@ ENDORSED = 5.0  # of the feedback signal: a caller has rated the sticker for the
 # These cannot be fitted, as the examples' labels are acts and know nothing of them.
 _UNREADABLE = -1.1  # a third of the odds: the picture may still carry the sense
 # On MOD's training split people prefer a sticker on their topic, and one with a short caption or none.
-_TOPIC, _CAPTION = 1.0, -0.4  # for the cosine, and for each e-fold of the caption's length
+_TOPIC, _CAPTION = 1.3, -0.4  # for the cosine, and for each e-fold of the caption's length
 _VARIETY = 0.3  # chances that differ by less, at most 7 points, are alike within the heads' error
 FOUND_BY_SEARCH = 3.0  # twenty times the odds: only a search knows what a picture shows besides its act
 _SAME_SPEAKER = 0.5  # a speaker's earlier message counts half as much as their last
@@ -57,10 +57,21 @@ def called_for(said: Sequence[Gist], answered: Sequence[bool], same_speaker: boo
     return logits
 
 
-def evidence(call: Call, acts: np.ndarray, cosines: np.ndarray) -> Signals:
-    """What the fitted weights multiply. `acts` is [stickers, acts], and `cosines` are of their words."""
-    fitting, wrong = log_odds(np.array([call.fitting, call.wrong], np.float32) @ acts.T)
-    return {"fitting": fitting, "wrong": wrong, "topic": cosines, "base": np.ones_like(cosines)}
+def topic_of(gist: Gist) -> np.ndarray:
+    """Its vector less the usual message's, as words like "hm" are near to everything."""
+    return gist.vector if gist.point is None else gist.vector - stored("encoder")["mean"][-len(gist.vector) :]
+
+
+def evidence(call: Call, vectors: np.ndarray, cosines: np.ndarray) -> Signals:
+    """What the fitted weights multiply, from the stickers' vectors and the cosines of their words."""
+    fitting, wrong = log_odds(np.array([call.fitting, call.wrong], np.float32) @ vectors[:, : len(ACTS)].T)
+    return {
+        "fitting": fitting,
+        "wrong": wrong,
+        "doubt": vectors[:, DOUBT],
+        "topic": cosines,
+        "base": np.ones_like(cosines),
+    }
 
 
 def untrained_signals(
@@ -68,13 +79,13 @@ def untrained_signals(
 ) -> Signals:
     """`scripts` are those that the chat is written in."""
     weights, vectors = fitted("score")[call.kind], stickers.vectors
-    parts = {name: weights[name] * one for name, one in evidence(call, vectors[:, : len(ACTS)], cosines).items()}
+    parts = {name: weights[name] * one for name, one in evidence(call, vectors, cosines).items()}
     readable = reduce(np.logical_or, (vectors[:, SCRIPT] == script for script in (0, *scripts)))
     # It looks random, and is the same whenever the same is said.
     lots = (stickers.lots ^ np.uint32(zlib.crc32("\n".join(gist.text for gist in said).encode()))) * _MIXING
     return {
         "base": parts["base"],
-        "acts": parts["fitting"] + parts["wrong"],
+        "acts": parts["fitting"] + parts["wrong"] + parts["doubt"],
         "topic": parts["topic"] + _TOPIC * cosines,
         "caption": _CAPTION * vectors[:, CAPTION_LENGTH],
         "language": np.float32(_UNREADABLE) * ~readable,

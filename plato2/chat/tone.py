@@ -29,6 +29,11 @@ class Tone(NamedTuple):
         return self.gravity > 0
 
     @property
+    def nearly_serious(self) -> bool:
+        """It is no reason to refuse a sticker that is asked for, but one to offer none."""
+        return self.gravity > fitted("tone")["nearly"]
+
+    @property
     def businesslike(self) -> bool:
         return self.business > 0
 

@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 
-from plato2.chat.decide import RateKeeper, with_tact
-from plato2.chat.tone import Tone
+from plato2.chat.decide import RateKeeper
 
 
 def ask(keeper, standings, rate=0.3, chat="", scope=""):
@@ -33,6 +32,12 @@ def test_a_long_stretch_with_nothing_to_send_ends_in_no_flood():
     assert sent.sum() <= 0.55 * 40
 
 
+def test_a_long_serious_talk_does_not_lower_the_bar():
+    keeper = RateKeeper()
+    assert not any(keeper.passes(0.99, 0.3, "", "", turn, serious=True) for turn in range(200))
+    assert not keeper.passes(0.6, 0.3, "", "", "a middling turn")
+
+
 def test_a_repeated_question_gets_the_same_answer():
     keeper = RateKeeper()
     assert all(keeper.passes(0.9, 0.3, "", "cats", "hello") for _ in range(50))
@@ -46,9 +51,3 @@ def test_a_busy_chat_with_many_scopes_changes_nothing_for_another():
             keeper.passes(0.99, 0.3, "busy", scope, turn)
         sent.append(keeper.passes(standing, 0.3, "quiet", "", turn))
     assert sent == ask(RateKeeper(), standings).tolist()
-
-
-def test_talk_that_is_nearly_serious_stands_lower():
-    assert (
-        with_tact(0.8, Tone()) == 0.8 > with_tact(0.8, Tone(-3)) > with_tact(0.8, Tone(-0.1)) > with_tact(0.8, Tone(0))
-    )

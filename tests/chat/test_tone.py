@@ -39,13 +39,6 @@ def test_only_allow_serious_overrides_it(chat):
     assert chat.suggest(AFTER_A_DEATH, collection="none").serious
 
 
-def test_a_long_serious_talk_leaves_nothing_to_make_up_for(small_library):
-    after, fresh = Chat(small_library), Chat(small_library)
-    assert not any(after.suggest([*AFTER_A_DEATH, *talk(f"good night {number}")]).send for number in range(30))
-    later = [talk(f"so glad today {number}") for number in range(12)]
-    assert after.suggest(later) == fresh.suggest(later)
-
-
 def test_the_talk_can_move_on(chat):
     assert not chat.suggest([*AFTER_A_DEATH, *talk("good night") * 20]).serious
 

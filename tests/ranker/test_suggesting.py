@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from plato2 import Meme, MemeRanker, Turn
+from plato2.chat.decide import RateKeeper
 from plato2.ranker.suggesting import Suggester
-from plato2.ranker.usage import UsageMeter
 
 STORED = Path(__file__).parents[1] / "stored/models-1/exported"
 WORDS = ["good", "night", "well", "done", "sorry", "I", "passed", "the", "exam"]
@@ -16,15 +16,10 @@ WORDS = ["good", "night", "well", "done", "sorry", "I", "passed", "the", "exam"]
 def test_a_stored_ranker_keeps_the_rate_at_any_length(length):
     suggester, generator = Suggester(MemeRanker.load(STORED)), random.Random(0)
     talks = [[Turn("A", " ".join(generator.choices(WORDS, k=4))) for _ in range(length)] for _ in range(800 // length)]
-    usage = np.array([suggester.suggest(talk[: end + 1], [], 1).usage for talk in talks for end in range(length)])
-    assert [np.mean(usage >= 1 - rate) for rate in (0.05, 0.3, 0.8)] == pytest.approx([0.05, 0.3, 0.8], abs=0.05)
-
-
-def test_usage_follows_the_logit_and_asking_again_changes_nothing():
-    meter = UsageMeter(None)
-    first = [meter.share([Turn("A", str(logit))], logit) for logit in range(50)]
-    assert meter.share([Turn("A", "low")], 4.5) == pytest.approx(0.1, abs=0.02)
-    assert meter.share([Turn("A", "3")], 3) == first[3]
+    usage = [suggester.suggest(talk[: end + 1], [], 1).usage for talk in talks for end in range(length)]
+    keeper, rates = RateKeeper(), [0.05, 0.3, 0.8]
+    sent = [[keeper.passes(share, rate, "", "", turn) for turn, share in enumerate(usage)] for rate in rates]
+    assert np.mean(sent, axis=1) == pytest.approx(rates, abs=0.05)
 
 
 def test_a_suggestion_encodes_the_dialogue_once_and_scores_as_the_ranker_does(ranker_run):
@@ -33,7 +28,7 @@ def test_a_suggestion_encodes_the_dialogue_once_and_scores_as_the_ranker_does(ra
     network, sizes = ranker._scorer.network, []
     ranker._scorer.network = lambda pack, *arrays: sizes.append(len(pack.ids)) or network(pack, *arrays)
     assert Suggester(ranker).suggest(talk, [new], 1).results[0].score == pytest.approx(direct.score, abs=1e-4)
-    assert [size > 18 for size in sizes] == [True, False]
+    assert [size > 18 for size in sizes] == [True]  # the meme's vector was kept
 
 
 def test_a_crowd_of_new_memes_shares_the_head_start_and_never_falls_behind_a_meme_that_nobody_chose(ranker_run):

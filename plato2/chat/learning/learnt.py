@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from plato2.acts.heads import sigmoid
 from plato2.chat.learning.lessons import VERY_NEAR, Lessons, Occasion, parts
 from plato2.chat.offer import among_allowed, highest
-from plato2.chat.score import ENDORSED, Signals
+from plato2.chat.score import ENDORSED, Signals, total
 
 # Chosen on MOD's training split.
 _POPULARITY, _CONTEXT = 0.65, 26.0
@@ -16,7 +17,7 @@ _MORE_APPEAL, _HALFWAY = 1.4, 50  # a library in use trusts a meme's appeal more
 _MEME_SHRINKAGE, _MEAN_SHRINKAGE = 15, 10  # events
 
 _SAME_TURN = 3 * ENDORSED  # a caller's word on this very turn outweighs everything
-_SUITED_NEAR, _UNSUITED_NEAR, _NEAR = 4.0, -4.0, 0.75  # two weights, and the cosine from which turns are alike
+_SUITED_NEAR, _UNSUITED_NEAR, _NEAR = 5.0, -4.0, 0.65  # two weights, and the cosine from which turns are alike
 _FAVOURITES, _LATELY_RATED, _SAME_TURN_MEMES = 100, 40, 50
 
 
@@ -35,14 +36,15 @@ class Learnt:
         rated = np.concatenate([same_turn, *(one.tables.lately_rated(_LATELY_RATED) for one in self._lessons)])
         return np.union1d(highest(self._suited, used, _FAVOURITES), among_allowed(rated, allowed))
 
-    def signals(self, occasion: Occasion, rows: np.ndarray, appeal: np.ndarray, in_scope: np.ndarray) -> Signals:
-        """`appeal` is what was expected of each meme before any use, which use gradually replaces."""
+    def signals(self, occasion: Occasion, rows: np.ndarray, untrained: Signals, in_scope: np.ndarray) -> Signals:
+        """A rating for a like turn counts only as far as this one has no plain match of its own."""
+        unsure = float(sigmoid(-total(untrained).max()))
         same_turn = self._same_turn(occasion)
         context, suited_near, unsuited_near = self._likeness(occasion, rows)
         feedback = _SAME_TURN * np.array([same_turn.get(row, 0.0) for row in rows.tolist()])
-        for weight, cosines in ((_SUITED_NEAR, suited_near), (_UNSUITED_NEAR, unsuited_near)):
+        for weight, cosines in ((_SUITED_NEAR * unsure, suited_near), (_UNSUITED_NEAR, unsuited_near)):
             feedback += weight * np.interp(cosines, [_NEAR, VERY_NEAR], [0, 1])
-        popularity = self._popularity(rows, appeal, in_scope)
+        popularity = self._popularity(rows, untrained["caption"], in_scope)
         return {"popularity": popularity, "context": _CONTEXT * context, "feedback": feedback}
 
     def _same_turn(self, occasion: Occasion) -> dict[int, float]:
@@ -54,7 +56,10 @@ class Learnt:
         return weights
 
     def _popularity(self, rows: np.ndarray, appeal: np.ndarray, in_scope: np.ndarray) -> np.ndarray:
-        """One that came late has been on offer seldom, and so stays near its start; one that is never chosen sinks."""
+        """One that came late has been on offer seldom, and so stays near its start; one that is never chosen sinks.
+
+        `appeal` is what was expected of each meme before any use, which use gradually replaces.
+        """
         scope = np.flatnonzero(in_scope)
         uses = self._suited[scope].sum() + 1
         share = uses / (self._offered[scope].max() + 1)  # of all uses

@@ -10,6 +10,7 @@ import numpy as np
 
 from plato2 import Chat, Library, Turn
 from plato2.chat.learning.recording import Rated, Rating, Recorder
+from plato2.embeddings.sentences import TextEncoder
 from plato2.library.store import Kind, Record
 
 _CALLS = 12
@@ -35,13 +36,16 @@ def in_turns(chats: Sequence[Chat], questions: Sequence[Sequence[Turn]]) -> np.n
 def enlarge(library: Library, size: int) -> None:
     """With made-up entries in ten collections, whose vectors are those of the real ones with noise added."""
     store, generator = library._store, np.random.default_rng(0)
+    library.rate()
     rows = np.arange(1, len(library) + 1)
+    acts = store.vectors("acts", rows)
     records, vectors = store.records(rows), {kind: store.vectors(kind, rows) for kind in _KINDS}
     with store.transaction():
         for number in range(size - len(rows)):
             model, id = records[number % len(rows)], f"{number:016x}"
-            found = {"title": f"{model['title']} {number}", "collection": f"pack {number % 10}"}
+            found = model.found | {"title": f"{model['title']} {number}", "collection": f"pack {number % 10}"}
             row = store.save(Record(id, model.path, id, "", todo=0, found=found, media=model.media))
+            store.put_vector("acts", row, acts[number % len(rows)])
             for kind in (kind for kind in _KINDS if vectors[kind].size):
                 noise = generator.standard_normal(vectors[kind].shape[1], np.float32)
                 vector = (
@@ -51,17 +55,32 @@ def enlarge(library: Library, size: int) -> None:
                 store.put_vector(kind, row, vector / np.linalg.norm(vector))
 
 
+def beside_encoding(chats: Sequence[Chat], questions: Sequence[Sequence[Turn]]) -> np.ndarray:
+    """Median milliseconds of encoding the last message alone in float32, and then of each chat's whole suggestion.
+
+    As in a running conversation, a chat has met the earlier messages before.
+    """
+    encoder, times = TextEncoder.load(), []
+    for turns in (one for one in questions if len(one) > 1 and one[-1].text):
+        for chat in chats:
+            chat.suggest(turns[:-1])
+        start = time.process_time()
+        encoder.encode([turns[-1].text])
+        times.append([1000 * (time.process_time() - start), *(milliseconds(chat, [turns]) for chat in chats)])
+    return np.median(times[len(times) // 4 :], axis=0)
+
+
 def measure_speed(chat: Chat, questions: Sequence[Sequence[Turn]], size: int, scratch: Path) -> None:
     step = len(questions) // (4 * _CALLS)
-    sample, other, third = (questions[start::step] for start in range(3))
+    other, third = (questions[start::step] for start in (1, 2))
     large = Library.load(shutil.copy(chat.library.path, scratch / "large.db"))
     enlarge(large, size)
     one = Chat(large, chat.ranker)
     print(f"among {size}: start-up and first call {milliseconds(one, other[-1:]):.0f} ms")
-    few, many = in_turns([Chat(chat.library, chat.ranker), one], sample)
-    print(
-        f"a suggestion among {len(chat.library)} {few:.1f} ms, and among {size} {many:.1f} ms: {many / few:.2f} times"
-    )
+    alone, few, many = beside_encoding([Chat(chat.library, chat.ranker), one], questions[3 :: step // 3])
+    print(f"encoding the message alone {alone:.1f} ms")
+    for count, taken in ((len(chat.library), few), (size, many)):
+        print(f"a suggestion among {count} {taken:.1f} ms: {alone / taken:.2f} times as fast")
     first, later = (milliseconds(one, some, collection="pack 3") for some in (other[:1], other[1:_CALLS]))
     print(f"a collection's first call {first:.0f} ms, {first / later:.1f} times a later one")
     ids = [entry.id for entry in large.entries(limit=1001)]
