@@ -79,7 +79,7 @@ def test_a_network_of_ones_own_is_run_only_when_named_and_exports(cli, train, tm
     assert scores(run, recipe="edited.py") != approx(own, abs=1e-3)
 
 
-def test_inputs_of_ones_own_are_read_in_training_and_in_use(cli, train):
+def test_inputs_of_ones_own_are_read_in_training_and_in_use(cli, train, data):
     run = train("task3", "with_topic.py", "blend=0")
     assert cli("export", run, "exported", "--recipe", "with_topic.py").status == 0
     with pytest.raises(UserError, match="needs turn_text"):
@@ -88,6 +88,9 @@ def test_inputs_of_ones_own_are_read_in_training_and_in_use(cli, train):
     asked = [Turn("A", "well done", extra={"topic": "work"})], [Turn("A", "work well done")], [Turn("A", "well done")]
     by_field, by_text, without = (classifier.classify(turns) for turns in asked)
     assert by_field == by_text != without
+    predicted = cli("predict", run, data / "e_val_task3.json", "-o", "answers.json", "--recipe", "with_topic.py")
+    assert predicted.status == 0, predicted.err
+    assert Path("answers.json").read_bytes() == (run / "predictions/e_val_task3.json").read_bytes()
 
 
 ALL_IN_TASK_1 = """
