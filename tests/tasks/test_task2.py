@@ -47,9 +47,7 @@ def test_losses_on_a_worked_example():
 @pytest.mark.parametrize("method", [[], PAPER], ids=["ours", "paper"])
 def test_a_tiny_network_learns_what_popularity_cannot(riddle, tmp_path, method):
     data, bert = riddle
-    metrics = train_tiny(
-        "task2", bert, tmp_path, "language=en", f"train.epochs={12 if method else 4}", *method, data=data
-    )
+    metrics = train_tiny("task2", bert, tmp_path, "language=en", "train.epochs=12", *method, data=data)
     assert metrics["validation"]["network alone"]["R4@1"] > 90 > 50 > metrics["validation"]["popularity"]["R4@1"]
     assert metrics["validation"]["R4@1"] > 90
     ranker = MemeRanker.load(tmp_path)
