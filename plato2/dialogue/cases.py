@@ -41,7 +41,12 @@ def _meme_cases(corpus: Corpus, dialogues: list[list[Turn]]) -> tuple[list[Case]
     assert corpus.memes is not None
     memes = list(corpus.memes)
     fixed = [
-        Case(turns, last.speaker, [corpus.memes.find(id, "") for id in last.candidates], last.meme and last.meme.id)
+        Case(
+            turns,
+            last.speaker,
+            [corpus.memes.find(id, "") for id in last.candidates],
+            last.meme.id if last.meme else None,
+        )
         for turns in histories(dialogues)
         if isinstance(last := turns[-1], TurnWithCandidates)
     ]

@@ -12,6 +12,7 @@ from filelock import FileLock
 from plato2 import MemeRanker
 from plato2.sample import FOLDER
 from tests.fixtures.runs import QUICK
+from tests.fixtures.vision import drawn
 
 
 def read(path):
@@ -173,3 +174,15 @@ def test_the_demo_ends_with_conversations_and_their_memes(cli, tiny_bert, tmp_pa
     outcome = cli("demo", tmp_path, f"backbone={tiny_bert}", "train.freeze_layers=1", "train.max_steps=2")
     assert (outcome.status, outcome.out.count("chosen:")) == (0, 6)
     assert f"{read(tmp_path / 'metrics.json')['e_val_task2']['R10@1']:.1f}" in outcome.out
+
+
+def test_a_recognizer_is_scored_on_its_test_folder_and_not_trained_on_it(cli, tmp_path):
+    for split, seeds in {"train": range(5), "test": range(5, 7)}.items():
+        for label in ("meme", "non-meme"):
+            (folder := tmp_path / "data" / split / label).mkdir(parents=True)
+            for seed in seeds:
+                drawn(label, seed).save(folder / f"{seed}.png")
+    settings = ["descriptor=hog", "ocr=false", "folds=2", "label_counts=[]"]
+    metrics = json.loads(cli("train", "cpu/recognition", tmp_path / "data", tmp_path / "out", *settings).out)
+    assert metrics["images"] == {"meme": 5, "non-meme": 5}
+    assert list(map(sum, metrics["test"]["confusion"])) == [2, 2]

@@ -3,7 +3,7 @@
 import logging
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -62,7 +62,7 @@ def predict_with_llm(url: str, task_file: Path, out: Path, settings: LlmSettings
 
 
 def _corpus(task: int, task_file: Path, settings: LlmSettings) -> Corpus:
-    language = "zh" if language_of_file(task_file) == "zh" else "en"
+    language: Literal["zh", "en"] = "zh" if language_of_file(task_file) == "zh" else "en"
     if task == 1 and not settings.shots:
         return Corpus(language, [], [])
     if not settings.data and not Mod.open(task_file.parent):

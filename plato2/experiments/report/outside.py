@@ -30,7 +30,8 @@ def read_outside(path: Path, trained: Iterable[Seeds], data: Path | None) -> Out
     known |= {file: None for file in _task_files(data) if file not in known}
     if not (files := sorted(path.glob("[!.]*.json")) if path.is_dir() else [path]):
         raise UserError(f"{path}: holds no finished run, and no file of predictions")
-    answered, metrics, settings = {}, {}, {}
+    settings: dict[str, str] = {}
+    answered, metrics = {}, {}
     for file in files:
         task_file, submission = _match(file, list(known))
         if task_file.stem in answered:

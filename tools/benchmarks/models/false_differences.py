@@ -34,7 +34,7 @@ def verdicts(generator: np.random.Generator, after: np.ndarray, before: np.ndarr
 
 
 if __name__ == "__main__":
-    trials, generator = int(sys.argv[1]) if len(sys.argv) > 1 else 800, np.random.default_rng(0)
+    trials, generator = int(sys.argv[1]) if len(sys.argv) > 1 else 500, np.random.default_rng(0)
     print("seeds, seed noise, gain: % called different by p, by the interval, by plain resampling, by cases alone")
     grid = [(seeds, noise, 0.0) for seeds in (2, 3, 5) for noise in (0, 0.1, 0.3)]
     for row in [*grid, (3, 0.1, 0.4)]:
