@@ -12,7 +12,7 @@ import typer
 from plato2 import __version__
 from plato2.cli._arguments import printable
 from plato2.errors import UserError
-from plato2.system.runtime import NEEDS_FULL_INSTALL, is_serving_install
+from plato2.system.runtime import NEEDS_FULL_INSTALL, is_serving_install, share_freed_memory
 
 # Each panel of the help, the package that has its commands, and their names.
 _COMMANDS = (
@@ -70,6 +70,8 @@ class _StandardError(logging.Handler):
 def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows, a pipe would otherwise take no Chinese
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if is_serving_install():  # which is for small servers
+        share_freed_memory()
     log = logging.getLogger("plato2")
     log.handlers = [_StandardError()]
     log.propagate = False

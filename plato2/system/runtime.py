@@ -86,6 +86,13 @@ def keep_freed_memory() -> None:
         ctypes.CDLL(None).mallopt(trim_threshold, 512 * 1024**2)
 
 
+def share_freed_memory() -> None:
+    """Have glibc keep one heap for all threads, so that what one frees serves the next. Call it before any starts."""
+    if platform.libc_ver()[0] == "glibc":
+        arena_max = -8
+        ctypes.CDLL(None).mallopt(arena_max, 1)
+
+
 def release_freed_memory() -> None:
     """Have glibc give back what was freed amid blocks that are still in use, as after filling or loading a model."""
     if platform.libc_ver()[0] == "glibc":
