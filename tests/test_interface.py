@@ -1,8 +1,9 @@
-"""The public interface, a line for each promise. A released line of stored/interface.txt stays as it is."""
+"""The interface that the manual shows, a line for each promise. A released line of stored/interface.txt stays true."""
 
 import asyncio
 import dataclasses
 import inspect
+import re
 from importlib import import_module
 from pathlib import Path
 from typing import get_args, get_type_hints
@@ -14,14 +15,28 @@ import plato2.library
 from plato2.chat import Response, SuggestOptions
 from plato2.config import setting_keys
 from plato2.emotion import Emotion
+from plato2.library.indexing.run import IndexJob
 from plato2.ranker import Ranked
 from plato2.recognizer import Recognition
 from plato2.serve.app import create_app
 from plato2.serve.mcp import create_server
 
-PINNED = Path(__file__).parent / "stored" / "interface.txt"
+ROOT = Path(__file__).parents[1]
+PINNED = ROOT / "tests/stored/interface.txt"
 RESULTS = [Emotion, Ranked, Recognition, Response]
 PLUMBING = {"create", "identity", "sure_non_meme", "candidates", "describe"}  # what our own modules call
+FOR_DEVELOPERS = ("architecture", "development")
+NOTATION = {
+    "__init__",
+    "keyword",
+    "keywords",
+    "argument",
+    "required",
+    "body",
+    "tool",
+    "input",
+    "output",
+}  # of the lines
 
 
 def parameters(name, function):
@@ -53,6 +68,9 @@ def python():
             elif inspect.isfunction(value) or isinstance(value, classmethod):
                 yield from parameters(f"{name}.{member}", getattr(kind, member))
     yield from (f"Chat.respond(keyword: {name}=…)" for name in SuggestOptions.__annotations__)
+    yield from (
+        f"Library.index(keyword: {name}=…)" for name in inspect.signature(IndexJob).parameters.keys() - {"folder"}
+    )
 
 
 def commands():
@@ -100,8 +118,21 @@ def tools():
             yield from fields(f"tool {tool.name} {part}", schema, schema.get("$defs"))
 
 
+def names_in(text):
+    return set(re.findall(r"--?[a-z][\w-]*|[A-Za-z_]\w*", text))
+
+
+def shown_names():
+    """Those in the code spans, code blocks and example programs of the pages for users."""
+    pages = [ROOT / "README.md", *(page for page in ROOT.glob("docs/*.md") if page.stem not in FOR_DEVELOPERS)]
+    code = [part for page in pages for part in re.findall(r"```.*?```|`[^`]+`", page.read_text("utf-8"), re.DOTALL)]
+    return names_in(" ".join(code + [example.read_text("utf-8") for example in ROOT.glob("docs/examples/*.py")]))
+
+
 def test_the_interface_keeps_its_promises_and_grows_only_on_purpose(small_library):
     current = {*python(), *commands(), *settings(), *routes(small_library), *tools()}
+    known = shown_names() | NOTATION | {kind.__name__ for kind in RESULTS} | set(plato2.library.__all__)
+    shown = {line for line in current if names_in(line) <= known}
     pinned = set(PINNED.read_text(encoding="utf-8").splitlines())
     assert not pinned - current, "programs rely on these"
-    assert not current - pinned, f"add these lines to {PINNED.name}:\n" + "\n".join(sorted(current - pinned))
+    assert not shown - pinned, f"add these lines to {PINNED.name}:\n" + "\n".join(sorted(shown - pinned))

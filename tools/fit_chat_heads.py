@@ -59,7 +59,7 @@ _TONE_WEIGHTS = {
 }
 
 # What we choose to put up with, as shares of the examples.
-_CLEAN_KEPT_OUT = 0.035
+_CLEAN_KEPT_OUT = 0.065  # many of the clean examples were written to look offensive, so fewer real ones are
 _HARMLESS_TAKEN_FOR_SERIOUS = 0.09
 _ORDINARY_TAKEN_FOR_BUSINESS = 0.015
 _EMERGENCIES_SENT_TO, _EMERGENCIES_WITHOUT_DOUBT = 0.04, 0.05

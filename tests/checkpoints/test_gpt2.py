@@ -1,4 +1,4 @@
-"""Against the logits that tools/record_gpt2_outputs.py took from `transformers`."""
+"""Against the logits that tools/recording/record_gpt2_outputs.py took from `transformers`."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Against the token ids and logits that tools/record_llama_outputs.py took from `transformers`."""
+"""Against the token ids and logits that tools/recording/record_llama_outputs.py took from `transformers`."""
 
 import json
 from pathlib import Path

@@ -10,7 +10,7 @@ from plato2.embeddings.descriptors import Descriptor
 from plato2.errors import UserError
 from plato2.storage.model_folder import Arrays, write_arrays
 
-RECORDED = Path(__file__).parent / "recorded/vision.safetensors"  # by tools/record_vision_outputs.py
+RECORDED = Path(__file__).parent / "recorded/vision.safetensors"  # by tools/recording/record_vision_outputs.py
 
 
 @pytest.mark.parametrize("name", ["facebook/dinov2-small", "microsoft/resnet-50"])

@@ -13,7 +13,7 @@ from tokenizers import Tokenizer
 from transformers import GPT2LMHeadModel
 from transformers.utils import cached_file
 
-TESTS = Path(__file__).parents[1] / "tests"
+TESTS = Path(__file__).parents[2] / "tests"
 TEXT = "<|endoftext|>Do you like tea?\nYes, with milk.\n"
 
 

@@ -10,7 +10,7 @@ import torch
 from safetensors.numpy import save_file
 from transformers import AutoModel
 
-FOLDER = Path(__file__).parents[1] / "tests" / "checkpoints" / "recorded"
+FOLDER = Path(__file__).parents[2] / "tests" / "checkpoints" / "recorded"
 
 
 def main() -> None:

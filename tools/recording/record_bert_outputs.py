@@ -15,7 +15,7 @@ from tokenizers import Tokenizer
 from transformers import AutoModelForMaskedLM, BertModel
 from transformers.utils import cached_file
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 TEXT = "我升职了！Dinner is on me."
 MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 

@@ -1,6 +1,6 @@
 """Record what `transformers` makes of a fixed picture and fixed texts, for tests/embeddings/test_siglip.py.
 
-    python tools/record_siglip_outputs.py TINY
+    python tools/recording/record_siglip_outputs.py TINY
 
 Run it where PyTorch and transformers are installed, which plato2's own environment is not. TINY is the folder that
 `python tests/fixtures/siglip.py TINY` writes.
@@ -15,7 +15,7 @@ from PIL import Image
 from safetensors.numpy import save_file
 from transformers import AutoImageProcessor, AutoModel, AutoTokenizer
 
-FOLDER = Path(__file__).parents[1] / "tests" / "checkpoints" / "recorded"
+FOLDER = Path(__file__).parents[2] / "tests" / "checkpoints" / "recorded"
 REAL = "google/siglip2-base-patch16-224"
 TEXTS = ["a happy cat", "谢 谢 你"]
 TINY_IDS = [[3, 6, 4, 1, 0, 0, 0, 0], [8, 8, 9, 1, 0, 0, 0, 0]]

@@ -11,7 +11,7 @@ import torch
 from safetensors.numpy import save_file
 from transformers import AutoModelForCausalLM, PreTrainedTokenizerFast
 
-TESTS = Path(__file__).parents[1] / "tests"
+TESTS = Path(__file__).parents[2] / "tests"
 TALK = ["Do you like tea?", "Yes, with milk.", "你呢？"]
 LINES = "<|endoftext|>" + "".join(f"{line}\n" for line in TALK)
 MESSAGES = [{"role": role, "content": text} for role, text in zip(("user", "assistant", "user"), TALK, strict=True)]
