@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from plato2.embeddings.image_text import ImageTextModel
-from plato2.models.kernel import softmax, unit
+from plato2.models.kernel import softmax
 from plato2.storage.cache import ImageCache, key_of
 from plato2.storage.tables import read_table
 from plato2.text.words import HAN_AND_KANA
@@ -22,7 +22,6 @@ Encode = Callable[[Sequence[str]], np.ndarray]
 # Chosen by `tools/benchmarks/library/library_quality.py tune`.
 _NEAR = (0.5, 0.9)  # cosines with a reaction's words, between which a query comes to count as that reaction
 _WORD_TEMPERATURE = 0.025
-_PICTURE_TEMPERATURE = 0.01  # about SigLIP's own
 _NEUTRAL_SHARE = 0.5
 
 
@@ -53,23 +52,14 @@ class Reactions:
         second result is the same with all of the mean taken away, which is worse for ordering but has a true zero.
         """
         neutral = self._neutral[[int(bool(re.search(f"[{HAN_AND_KANA}]", text))) for text in texts]]
-        directions, cosines = self.nearest(meanings)
-        nearness = np.interp(cosines, _NEAR, (0, 1)).astype(np.float32)
+        cosines = np.maximum.reduceat(meanings @ self._sayings.T, self._starts, axis=1)
+        directions = softmax(cosines / _WORD_TEMPERATURE) @ self._pictures
+        nearness = np.interp(cosines.max(axis=1), _NEAR, (0, 1)).astype(np.float32)
         vectors = self._sight.embed_texts(texts) + nearness[:, None] * directions
         return vectors - _NEUTRAL_SHARE * neutral, vectors - neutral
 
-    def nearest(self, meanings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each sentence vector, the direction of the pictures of its nearest reactions, and the best cosine."""
-        cosines = np.maximum.reduceat(meanings @ self._sayings.T, self._starts, axis=1)
-        return softmax(cosines / _WORD_TEMPERATURE) @ self._pictures, cosines.max(axis=1)
-
     def is_one(self, meaning: np.ndarray) -> bool:
         return bool((self._sayings @ meaning).max() >= _NEAR[1])
-
-    def meanings(self, pictures: np.ndarray) -> np.ndarray:
-        """For each picture's vector, a sentence vector of what it seems to say; zeros stay zeros."""
-        meanings = unit(softmax(pictures @ self._pictures.T / _PICTURE_TEMPERATURE) @ self._mean_sayings)
-        return meanings * pictures.any(axis=1, keepdims=True)
 
     @cached_property
     def _pictures(self) -> np.ndarray:
@@ -85,10 +75,6 @@ class Reactions:
     @cached_property
     def _sayings(self) -> np.ndarray:
         return _cached(self._encode, self._encoder_identity, [words for one in _table() for words in _sayings(one)])
-
-    @cached_property
-    def _mean_sayings(self) -> np.ndarray:
-        return unit(np.add.reduceat(self._sayings, self._starts))
 
 
 def _cached(encode: Encode, identity: str, texts: list[str]) -> np.ndarray:

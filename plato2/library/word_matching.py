@@ -72,6 +72,14 @@ def terms(spelt: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def has_words(spelt: str, query: str) -> bool:
+    """Whether every word of a spelt query stands there whole. In a script without spaces, OCR's own don't count."""
+    spaced, unspaced = f" {spelt} ", spelt.replace(" ", "")
+    return bool(query) and all(
+        f" {word} " in spaced if word[0] < chr(_WIDE) else word in unspaced for word in query.split()
+    )
+
+
 def _grams(spelt: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """(text, hashed n-gram) pairs, each once: 3 or 4 characters of a word and its edges, or 1 or 2 wide ones."""
     codes = np.frombuffer(("".join(f" {text} \0" for text in spelt) + "\0" * 3).encode("utf-32-le"), np.uint32)

@@ -34,6 +34,9 @@ def search(
     since: options.Since = None,
     until: options.Until = None,
     post_text: options.PostText = None,
+    act: options.Act = None,
+    content_rating: options.ContentRating = None,
+    removed: Annotated[bool, Option("--removed", help="The removed images.", rich_help_panel="Filters")] = False,
 ) -> None:
     """Find images in a library by words, by meaning or by another image."""
     from plato2.library import Filter, Library
@@ -43,7 +46,18 @@ def search(
     texts = [line.strip() for line in read_text(queries).split("\n") if line.strip()] if queries else [query or ""]
     if not texts:
         raise UserError(f"{queries}: has no queries; write one on each line")
-    where = Filter(collection, label, tag, account, since, until, post_text)
+    where = Filter(
+        collection,
+        label,
+        tag,
+        account,
+        since,
+        until,
+        post_text,
+        removed=removed,
+        act=act,
+        content_rating=content_rating,
+    )
 
     def answers(opened: Library) -> Iterator[tuple[str, list["Hit"]]]:
         if image:

@@ -1,12 +1,16 @@
 """How a search's signals make one score, and which results are real matches.
 
 Each signal is an array over entries: `words` is an overlap from 0 to 1, and the others are products of vectors. The
-numbers here were chosen on training images by `tools/benchmarks/library/library_quality.py`.
+weights were chosen on the sets of `tools/benchmarks/library/library_quality.py tune`, and `tools/fit_search.py` fits
+the thresholds of a match.
 """
 
+import json
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import Protocol
 
 import numpy as np
@@ -17,17 +21,19 @@ Signals = Mapping[str, np.ndarray]
 
 TEXT_WEIGHTS = {"words": 1.0, "meaning": 1.0, "picture": 1.7}
 _PICTURE_WEIGHT = 4.1
-_WORDLESS_GAIN = 1.3  # an entry with no wording can be found only by its picture
-_WORDING_WEIGHTS = {"words": 0.54, "meaning": 0.46, "picture": 0.6}
+# By the query's script. SigLIP hardly reads a Chinese caption, so there the sentence encoder must do more.
+_WORDLESS_GAIN = {"spaced": 1.3, "unspaced": 1.6}  # an entry with no wording can be found only by its picture
+_WORDING_WEIGHTS = {
+    "spaced": {"words": 0.54, "meaning": 0.46, "picture": 0.6},
+    "unspaced": {"words": 0.54, "meaning": 0.6, "picture": 0.6},
+}
 # SigLIP reads a picture's caption too, and understands a sentence about it better than a word or two.
 _SENTENCE_WEIGHTS = {"words": 0.62, "meaning": 0.31, "picture": 1.7}
-_SENTENCE_WORDS = (3, 8)  # between these lengths, a query comes to count as a sentence
 _SOFTNESS = 0.04
 
-# The least that a match has in a library of 100 entries, and its rise for each tenfold: the best filler rises too.
-_LEAST_WORDING = (0.18, 0.06)
-_LEAST_PICTURE = (0.028, 0.018)
-_SIZES = (30, 3000)  # entries; outside these, a threshold stays as it is
+THRESHOLDS = Path(__file__).parents[2] / "embeddings/heads/match_thresholds.json"
+SIZES = (30, 300)  # the numbers of entries at which they are fitted
+_FOLLOWED = (100, 1000)  # entries; the best filler rises with a library's size, and within these the thresholds do too
 _SHARE_OF_BEST = 0.5  # of the best picture's lead, or a query about memes in general would match them all
 _LEAST_WORDS = 0.5
 _LEAST_LIKENESS = {"fingerprint": SAME_TEMPLATE, "picture": 0.8, "words": _LEAST_WORDS, "meaning": 0.6}
@@ -46,18 +52,24 @@ class Wording:
 
     entries: int
     nonsense: bool  # encoders place random letters anywhere, so only the words themselves can match
+    script: str = "spaced"  # or "unspaced", as Chinese is; the encoders score the two differently
+    usual: float = 0.0  # the meaning that a quarter of the library exceeds. A vague query is near to everything
 
     def scores(self, signals: Signals, rough: bool = False) -> np.ndarray:
         return _weighted_mean(signals, TEXT_WEIGHTS)
 
-    def matches(self, signals: Signals) -> np.ndarray:
-        words = signals.get("words", np.zeros_like(signals["meaning"]))
-        if self.nonsense:
-            return words >= _LEAST_WORDS
+    def evidence(self, signals: Signals) -> np.ndarray:
         # A trained encoder puts a picture among the sentence vectors.
         meaning = np.maximum(signals["meaning"], signals.get("picture", -1))
-        wording = _WORDING_WEIGHTS["words"] * words + _WORDING_WEIGHTS["meaning"] * meaning
-        return (words >= _LEAST_WORDS) | (wording >= _least(_LEAST_WORDING, self.entries))
+        return meaning - self.usual + signals.get("words", 0)
+
+    def matches(self, signals: Signals) -> np.ndarray:
+        by_words = signals.get("words", np.zeros_like(signals["meaning"])) >= _LEAST_WORDS
+        return by_words if self.nonsense else by_words | (self.evidence(signals) >= self.least("wording"))
+
+    def least(self, signal: str) -> float:
+        small, large = _thresholds()[signal][self.script]
+        return small + (large - small) * math.log(np.clip(self.entries, *_FOLLOWED) / SIZES[0], SIZES[1] / SIZES[0])
 
 
 @dataclass(frozen=True)
@@ -68,26 +80,26 @@ class PictureOrWording:
     wording: Wording
     usual: float  # the query's product with the library's mean picture
     lead: float  # how much nearer to that picture the query is than other texts are
-    words: int  # the query's length
+    length: float  # from 0 for a few words to 1 for a sentence
 
     def scores(self, signals: Signals, rough: bool = False) -> np.ndarray:
         signals = {**signals, "picture": signals["picture"] - np.float32(self.usual)}
         picture = _PICTURE_WEIGHT * signals["picture"]
-        picture[signals["meaning"] == 0] *= _WORDLESS_GAIN
-        weights = {
-            name: float(np.interp(self.words, _SENTENCE_WORDS, (_WORDING_WEIGHTS[name], _SENTENCE_WEIGHTS[name])))
-            for name in signals
-        }
+        np.multiply(picture, _WORDLESS_GAIN[self.wording.script], out=picture, where=signals["meaning"] == 0)
+        short = _WORDING_WEIGHTS[self.wording.script]
+        weights = {name: (1 - self.length) * short[name] + self.length * _SENTENCE_WEIGHTS[name] for name in signals}
         wording = _weighted_sum(signals, weights)
         if rough:
             return np.maximum(picture, wording, out=wording)
         return _SOFTNESS * np.logaddexp(picture / _SOFTNESS, wording / _SOFTNESS)
 
+    def evidence(self, signals: Signals) -> np.ndarray:
+        """Both of a picture's leads count: over the library's other pictures, and over other texts for this one."""
+        return signals["picture"] - self.usual + self.lead
+
     def matches(self, signals: Signals) -> np.ndarray:
         by_wording = self.wording.matches({name: values for name, values in signals.items() if name != "picture"})
-        # Both of its leads count: over the library's other pictures, and over other texts for this picture.
-        leads = signals["picture"] - self.usual
-        shown = leads + self.lead >= _least(_LEAST_PICTURE, self.wording.entries)
+        shown, leads = self.evidence(signals) >= self.wording.least("picture"), signals["picture"] - self.usual
         near_the_best = leads >= _SHARE_OF_BEST * leads.max(initial=0)
         return by_wording | (shown & near_the_best & (not self.wording.nonsense))
 
@@ -122,5 +134,6 @@ def _weighted_sum(signals: Signals, weights: Mapping[str, float]) -> np.ndarray:
     return sum(others, first)
 
 
-def _least(level: tuple[float, float], entries: int) -> float:
-    return level[0] + level[1] * math.log10(np.clip(entries, *_SIZES) / 100)
+@cache
+def _thresholds() -> dict[str, dict[str, list[float]]]:
+    return json.loads(THRESHOLDS.read_bytes())

@@ -1,13 +1,26 @@
-"""Stored vectors as one array in memory, which follows the file as it changes."""
+"""Stored vectors as arrays that follow the library's file as it changes. Those of a large library are kept in the
+disk cache, and mapped from there."""
 
+import io
 import threading
+from pathlib import Path
 
-import numkong
 import numpy as np
 
 from plato2.library.store import Kind, Store, pages
+from plato2.storage.cache import ImageCache, key_of
 
+try:
+    import numkong
+except ImportError:  # the serving distribution goes without, as it is large
+    numkong = None  # type: ignore[assignment]
+
+LARGE = 20_000  # rows; fewer are read from the library in under a second
+
+_CACHE = "lines-1"
+_SMALLEST_FILE = 1 << 16  # bytes; the cache keeps smaller values in its database, where they cannot be mapped
 _PRODUCTS = 250_000  # at a time, so that they stay in the processor's cache
+_STALE = 0.02  # the share of changed rows at which the cached arrays are written anew
 
 
 def quantised(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -17,6 +30,11 @@ def quantised(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _highest_products(lines: np.ndarray, queries: np.ndarray) -> np.ndarray:
+    if not numkong:  # float32 holds these sums exactly, up to 1,040 dimensions
+        size, columns = max(16, _PRODUCTS // queries.shape[1]), queries.T.astype(np.float32)
+        return np.concatenate([(lines[n : n + size] @ columns).max(axis=1) for n in range(0, len(lines), size)])
+    if len(queries) == 1:  # packing pays only for several
+        return np.asarray(numkong.cdist(queries, lines, "dot", out_dtype="float32")).reshape(-1)
     packed, size = numkong.dots_pack(queries), max(16, _PRODUCTS // len(queries))
     blocks = (numkong.dots_packed(lines[start : start + size], packed) for start in range(0, len(lines), size))
     return np.concatenate([np.asarray(block).reshape(-1, len(queries)).max(axis=1) for block in blocks])
@@ -25,25 +43,24 @@ def _highest_products(lines: np.ndarray, queries: np.ndarray) -> np.ndarray:
 class Matrix:
     """Line `row` holds that entry's vector of one kind, or zeros.
 
-    A product over a large library takes as long as reading its memory does, so the lines are kept in 8 bits. That moves
-    a cosine by about 0.001.
+    A product over a large library takes as long as reading its memory does, so the lines are kept in 8 bits, which
+    moves a cosine by about 0.001.
     """
 
     def __init__(self, store: Store, kind: Kind) -> None:
         self._store, self._kind = store, kind
         self._lock = threading.Lock()
-        self._revision = 0
+        self._revision = self._uncached = 0
         self._lines, self._steps = np.zeros((0, 0), np.int8), np.zeros(0, np.float32)
 
     def products(self, queries: np.ndarray, count: int) -> np.ndarray:
         """For each of the first `count` lines, its highest product with any of `queries`."""
-        lines, steps = (array[:count] for array in self._current())
+        lines, steps = (array[:count] for array in self.current())
         if not (queries.size and steps.any()):
             return np.zeros(count, np.float32)
         codes, [step] = quantised(queries.astype(np.float32).reshape(1, -1))  # one step, so the highest stays so
-        if len(queries) == 1:  # packing pays only for several
-            highest = np.asarray(numkong.cdist(codes, lines, "dot", out_dtype="float32")).reshape(-1)
-        elif 2 * len(filled := np.flatnonzero(steps)) < len(lines):  # only transparent images have some kinds
+        # Only transparent images have some kinds.
+        if len(queries) > 1 and 2 * len(filled := np.flatnonzero(steps)) < len(lines):
             highest = np.zeros(len(lines), np.int32)
             highest[filled] = _highest_products(lines[filled], codes.reshape(queries.shape))
         else:
@@ -52,13 +69,19 @@ class Matrix:
         products *= step
         return products if len(lines) == count else np.pad(products, (0, count - len(lines)))
 
-    def _current(self) -> tuple[np.ndarray, np.ndarray]:
+    def current(self) -> tuple[np.ndarray, np.ndarray]:
+        """The lines, and the step that one unit of each stands for."""
         with self._lock:
             if (revision := self._store.revision) != self._revision:
+                mark, large = self._store.mark(), (self._store.last_row or 0) >= LARGE
+                if large and not self._revision:
+                    self._map_cached()
                 changed = self._store.rows_changed_since(self._revision)
                 for page in pages(changed):
                     self._read(np.asarray(page), last=changed[-1])
-                self._revision = revision
+                self._revision, self._uncached = revision, self._uncached + len(changed)
+                if large and self._uncached > _STALE * len(self._steps):
+                    self._cache(mark)
             return self._lines, self._steps
 
     def _read(self, page: np.ndarray, last: int) -> None:
@@ -67,7 +90,40 @@ class Matrix:
             self._steps[page[page < len(self._steps)]] = 0
             return
         if last >= len(self._lines):
-            grown = np.zeros((last + last // 4 + 256, vectors.shape[1]), np.int8)  # untouched lines take no memory
+            grown = np.zeros((last + last // 16 + 256, vectors.shape[1]), np.int8)  # untouched lines take no memory
             grown[: len(self._lines), : self._lines.shape[1]] = self._lines
             self._lines, self._steps = grown, np.pad(self._steps, (0, len(grown) - len(self._steps)))
         self._lines[page], self._steps[page] = quantised(vectors)
+
+    def _cache(self, mark: tuple[int, ...]) -> None:
+        content = io.BytesIO()
+        for array in (np.array(mark), self._lines, self._steps):
+            np.save(content, array)
+            content.write(bytes(-content.tell() % 64))
+        ImageCache(_CACHE).put(self._key(), content.getvalue().ljust(_SMALLEST_FILE, b"\0"))
+        self._uncached = 0
+
+    def _map_cached(self) -> None:
+        """Only if they are of an earlier state of this very library, and not of a file that it has replaced."""
+        if path := ImageCache(_CACHE).get_file(self._key()):
+            try:
+                mark, lines, steps = _mapped(path, 3)
+            except (OSError, ValueError):  # evicted meanwhile, or cut short
+                return
+            if self._store.has_passed(mark.tolist()):
+                self._lines, self._steps, self._revision = lines, steps, int(mark[0])
+
+    def _key(self) -> str:
+        return key_of(f"{self._store.path} {self._kind} {self._store.setting('models')}".encode(errors="replace"))
+
+
+def _mapped(path: Path, count: int) -> list[np.ndarray]:
+    """Arrays that were saved one after another. Writing to them leaves the file as it is."""
+    arrays, whole = [], np.asarray(np.memmap(path, mode="c"))
+    with path.open("rb") as file:
+        for _ in range(count):
+            np.lib.format.read_magic(file)
+            shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+            arrays.append(np.frombuffer(whole, dtype, int(np.prod(shape)), file.tell()).reshape(shape))
+            file.seek(arrays[-1].nbytes + -arrays[-1].nbytes % 64, io.SEEK_CUR)
+    return arrays

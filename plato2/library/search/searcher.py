@@ -14,14 +14,16 @@ from plato2.library.duplicates import copies
 from plato2.library.duplicates.copies import KnownDuplicates
 from plato2.library.entry import Filter
 from plato2.library.models import Models, remembered
-from plato2.library.search.blends import Signals
-from plato2.library.search.matrix import Matrix
-from plato2.library.search.queries import Query, QueryMaker, Statistics
+from plato2.library.search.matrix import LARGE, Matrix
+from plato2.library.search.places import Places
+from plato2.library.search.queries import Query, QueryMaker, Statistics, is_negated
 from plato2.library.store import Kind, Store
 
 _SHORTLIST = 300  # entries of each list that get the exact score
 _COMMON = 4000  # a term in more entries than this says little, and would be slow to fetch
+_MOST_LITERAL = 100_000  # entries fetched that have all of a query's words
 _TERMS = 64
+_UNWANTED_WEIGHT = 0.5
 
 
 class Ranking(NamedTuple):
@@ -35,9 +37,9 @@ class Searcher:
 
     def __init__(self, store: Store, models: Models) -> None:
         self._store, self.models = store, models
-        self._queries = QueryMaker(store, models)
+        self._queries, self._places = QueryMaker(models), Places(store)
         self.matrices: dict[Kind, Matrix] = {kind: Matrix(store, kind) for kind in get_args(Kind)}
-        self._hidden = lru_cache(maxsize=8)(self._find_hidden)
+        self._hidden = lru_cache(maxsize=64)(self._find_hidden)
         self._statistics = lru_cache(maxsize=1)(self._gather_statistics)
         self._duplicates = KnownDuplicates(store, self._find_duplicates)
 
@@ -45,6 +47,9 @@ class Searcher:
         """Compute what the first search would, and the cache can keep."""
         if reactions := self._queries.reactions:
             reactions.prepare()
+        if (self._store.last_row or 0) >= LARGE:
+            self.matrices["meaning"].current()
+            self.matrices["picture"].current()
 
     def text_queries(self, texts: Sequence[str]) -> Iterator[Query]:
         return self._queries.for_texts(texts, self._statistics(self._store.revision))
@@ -53,60 +58,85 @@ class Searcher:
         return self._queries.for_image(image)
 
     def similar(self, row: int) -> Query:
-        return self._queries.for_entry(row)
+        return self._queries.for_entry(self._store, row)
 
     def rank(self, query: Query, count: int, hidden: np.ndarray) -> Ranking:
-        rows = self._shortlist(query, max(_SHORTLIST, 2 * count), hidden)
-        signals = self._signals(query, rows)
-        scores = query.blend.scores(signals)
+        named = self._named(query)
+        rows = self._shortlist(query, max(_SHORTLIST, 2 * count), hidden, named)
+        scores, matches = self._judged(query, rows, named)
         order = np.lexsort((rows, -scores))
-        # Whatever outranks a match is one too.
-        matches = np.logical_or.accumulate(query.blend.matches(signals)[order][::-1])[::-1]
+        if query.typed:  # the thresholds tell how many match, and the scores tell better which
+            matches = np.arange(len(rows)) < np.count_nonzero(matches)
+        else:  # whatever outranks a copy is one too
+            matches = np.logical_or.accumulate(matches[order][::-1])[::-1]
         return Ranking(rows[order][:count], scores[order][:count], matches[:count])
 
     def scores(self, query: Query, rows: np.ndarray) -> np.ndarray:
-        return query.blend.scores(self._signals(query, rows))
+        return self._judged(query, rows, self._named(query))[0]
 
-    def _signals(self, query: Query, rows: np.ndarray) -> Signals:
-        signals: dict[str, np.ndarray] = {}
-        for kind, vectors in query.vectors.items():
-            stored = self._store.vectors(kind, rows)
-            signals[kind] = (stored @ vectors.T).max(axis=1) if stored.size else np.zeros(len(rows))
-        if query.spelt:
-            grams = self._statistics(self._store.revision).grams
-            signals["words"] = grams.overlaps(query.spelt, self._store.spellings(rows))
-        return signals
+    def _named(self, query: Query) -> np.ndarray:
+        return self._places.rows(query.spelt) if query.typed else np.zeros(0, np.int64)
 
-    def _shortlist(self, query: Query, count: int, hidden: np.ndarray) -> np.ndarray:
-        """The best `count` by the vectors, and as many of those that have the query's words.
+    def _judged(self, query: Query, rows: np.ndarray, named: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Exact scores, and which are matches. Having the very words gains 2, and being in a place of that name 1."""
+        spellings = self._store.spellings(rows) if query.spelt else [""] * len(rows)
+        stored = {kind: self._store.vectors(kind, rows) for kind in query.vectors}
+        grams = self._statistics(self._store.revision).grams
+
+        def judge(part: Query) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            signals: dict[str, np.ndarray] = {
+                kind: (stored[kind] @ vectors.T).max(axis=1) if stored[kind].size else np.zeros(len(rows))
+                for kind, vectors in part.vectors.items()
+            }
+            if part.spelt:
+                signals["words"] = grams.overlaps(part.spelt, spellings)
+            literal = np.array([part.typed and word_matching.has_words(one, part.spelt) for one in spellings], bool)
+            return part.blend.scores(signals), part.blend.matches(signals) | literal, literal
+
+        scores, matches, literal = judge(query)
+        placed = np.isin(rows, named)
+        scores, matches = scores + np.maximum(2 * literal, placed), matches | placed
+        if query.unwanted:  # a caption such as "life without you" is not about what it lacks
+            plain = ~np.array(list(map(is_negated, spellings)), bool)
+            against, ruled_out, _ = judge(query.unwanted)
+            scores -= plain * (_UNWANTED_WEIGHT * np.maximum(against, 0) + ruled_out)
+            matches &= ~(plain & ruled_out)
+        return scores, matches
+
+    def _shortlist(self, query: Query, count: int, hidden: np.ndarray, named: np.ndarray) -> np.ndarray:
+        """The best `count` by the vectors, as many of those that have some of the query's words, of those that have
+        all, and of those in a place that it names.
 
         The full-text index overrates a shared word, so in one list those would crowd out the best by the vectors.
         """
         if (total := len(hidden)) <= count:
             return np.flatnonzero(hidden == 0)
+        terms = word_matching.terms(query.spelt)[:_TERMS]
+        literal = self._store.rows_with_terms(terms, _MOST_LITERAL) if terms else np.zeros(0, np.int64)
+        words = np.zeros(total, np.float32)
+        for rows, part in self._postings(terms, hidden):
+            words[rows] += part
+        groups = [rows[rows < total] for rows in (np.flatnonzero(words > 0), literal, named)]
         signals: dict[str, np.ndarray] = {
             kind: self.matrices[kind].products(vectors, total) for kind, vectors in query.vectors.items()
         }
-        by_vectors = _highest(hidden + query.blend.scores(signals, rough=True), count)
-        words = np.zeros(total, np.float32)
-        for rows, part in self._postings(query.spelt, total):
-            words[rows[rows < total]] += part
-        rows = np.flatnonzero(words > 0)
-        signals = {name: values[rows] for name, values in (signals | {"words": words}).items()}
-        return np.union1d(by_vectors, rows[_highest(hidden[rows] + query.blend.scores(signals, rough=True), count)])
+        lists = [_highest(hidden + query.blend.scores(signals, rough=True), count)]
+        for rows in groups:
+            own = {name: values[rows] for name, values in (signals | {"words": words}).items()}
+            lists.append(rows[_highest(hidden[rows] + query.blend.scores(own, rough=True), count)])
+        return np.unique(np.concatenate(lists))
 
-    def _postings(self, spelt: str, total: int) -> list[tuple[np.ndarray, float]]:
+    def _postings(self, terms: Sequence[str], hidden: np.ndarray) -> list[tuple[np.ndarray, float]]:
         """For each telling term, the rows that have it and its part of the query's weight."""
-        terms = word_matching.terms(spelt)[:_TERMS]
         matches = [self._store.rows_with_terms([term], _COMMON) for term in terms]
-        telling = [rows for rows in matches if 0 < len(rows) < _COMMON]
-        if terms and not telling:
-            telling = [rows for rows in [self._store.rows_with_terms(terms, _COMMON)] if len(rows)]
-        rarities = [np.log1p(total / len(rows)) for rows in telling]
+        rare = [rows[rows < len(hidden)] for rows in matches if len(rows) < _COMMON]
+        telling = [shown for rows in rare if len(shown := rows[hidden[rows] == 0])]
+        rarities = [np.log1p(len(hidden) / len(rows)) for rows in telling]
         return [(rows, rarity / sum(rarities)) for rows, rarity in zip(telling, rarities, strict=True)]
 
     def _gather_statistics(self, revision: int) -> Statistics:
-        return Statistics(self._store, np.flatnonzero(self._hidden(revision, Filter()) == 0))
+        """Of the approved entries alone, so that what one chat collects cannot change what another finds."""
+        return Statistics.of(self._store, np.flatnonzero(self._hidden(revision, Filter(approved=True)) == 0))
 
     def duplicates_of(self, rows: Sequence[int] | np.ndarray) -> list[np.ndarray]:
         """For each, the rows of the other entries that show and say the same."""
@@ -114,18 +144,6 @@ class Searcher:
 
     def _find_duplicates(self, rows: np.ndarray) -> list[np.ndarray]:
         return copies.duplicates_of(self._store, self.matrices, rows, self.hidden(Filter()) == 0)
-
-    def reactions(self, rows: Sequence[int] | np.ndarray) -> np.ndarray:
-        """For each, a sentence vector of what its picture seems to say. Without sight, the dimension is zero."""
-        if (reactions := self._queries.reactions) and (pictures := self._store.vectors("picture", rows)).size:
-            return reactions.meanings(pictures)
-        return np.zeros((len(rows), 0), np.float32)
-
-    def reaction_scores(self, meaning: np.ndarray, count: int) -> np.ndarray:
-        """For each of the first `count` rows, roughly how well its picture shows the reaction of a sentence vector."""
-        if not (reactions := self._queries.reactions):
-            return np.zeros(count, np.float32)
-        return self.matrices["picture"].products(reactions.nearest(meaning[None])[0], count)
 
     def hidden(self, where: Filter) -> np.ndarray:
         """By row, 0 for the entries that pass and minus infinity for all else."""

@@ -1,4 +1,4 @@
-"""What searches read: the full-text index, spellings and vectors."""
+"""What searches read: the full-text index, names of places, spellings and vectors."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -16,6 +16,37 @@ class SearchQueries(Database):
         """The entries that have all of `terms`."""
         quoted = " ".join(f'"{term}"' for term in terms)  # so that none is an operator
         return self.numbers("SELECT rowid AS row FROM terms WHERE terms MATCH ? LIMIT ?", quoted, limit)
+
+    def places(self, since: int) -> tuple[list[str], list[str]]:
+        """The collections, and the folders with a final slash, of the entries that changed after a revision."""
+        changed, values = ("revision > ?", [since]) if since else ("1", [])  # so that an index alone can answer
+        queries = (
+            f"SELECT DISTINCT collection FROM entries WHERE {changed if since else 'shown'}"
+            " UNION SELECT collection FROM entries WHERE removed",
+            f"SELECT DISTINCT rtrim(path, replace(path, '/', '')) FROM entries WHERE {changed}",
+        )
+        collections, folders = ([name for (name,) in self.sql(query, *values)] for query in queries)
+        return collections, folders
+
+    def rows_in_places(self, collections: Sequence[str], folders: Sequence[str]) -> np.ndarray:
+        """The entries, removed ones too, of any of these collections or under any of these folders."""
+        found = [
+            self.numbers(f"SELECT row FROM entries WHERE {state} AND collection = ?", name)
+            for name in collections
+            for state in ("shown", "removed")
+        ]
+        under = "SELECT row FROM entries WHERE path >= ? AND path < ?"
+        found += [self.numbers(under, folder, folder[:-1] + chr(ord("/") + 1)) for folder in folders]
+        return np.unique(np.concatenate([np.zeros(0, np.int64), *found]))
+
+    def mark(self) -> tuple[int, ...]:
+        """The revision, and the number and token of the last commit."""
+        query = "SELECT (SELECT coalesce(max(revision), 0) FROM entries), max(number), token FROM commits"
+        return tuple(self.sql(query)[0])
+
+    def has_passed(self, mark: Sequence[int]) -> bool:
+        """Whether this file was once at that mark, as far as it remembers."""
+        return bool(self.value("SELECT 1 FROM commits WHERE number = ? AND token = ?", *mark[1:]))
 
     def spellings(self, rows: Rows) -> list[str]:
         return self._texts("spelling", rows)

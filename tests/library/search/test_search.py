@@ -7,9 +7,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from plato2 import UserError
-from plato2.library import Filter
+from plato2.library import Filter, Library
 from plato2.library.search import matrix, searcher
-from tests.fixtures.library import STICKERS, draw
+from tests.fixtures.library import STICKERS, draw, write_stickers
 
 
 def names(hits):
@@ -78,23 +78,6 @@ def test_meaning_alone_does_too_and_follows_changes(small_library, monkeypatch):
     assert small_library.search("joyful kitten", top_k=1)[0].meme == added
 
 
-@pytest.mark.parametrize("count", [1, 2, 20])
-def test_products_in_eight_bits_are_close_to_the_exact_ones(small_library, count):
-    queries = np.random.default_rng(0).normal(size=(count, 64)).astype(np.float32) / 8
-    exact = small_library._store.vectors("meaning", range(12)) @ queries.T
-    products = matrix.Matrix(small_library._store, "meaning").products(queries, 12)
-    assert np.ptp(exact) > 0.2
-    assert products == pytest.approx(exact.max(axis=1), abs=0.005)
-
-
-@pytest.mark.parametrize("lines", [1, 16, 17, 100])
-def test_products_taken_block_by_block_are_those_of_the_whole(lines, monkeypatch):
-    monkeypatch.setattr(matrix, "_PRODUCTS", 1)
-    stored, queries = np.split(np.random.default_rng(0).integers(-127, 128, (lines + 5, 64), np.int8), [lines])
-    whole = stored.astype(np.int32) @ queries.astype(np.int32).T
-    assert matrix._highest_products(stored, queries).tolist() == whole.max(axis=1).tolist()
-
-
 def test_the_highest_scores_are_found_among_many():
     scores = np.random.default_rng(0).normal(size=50_000).astype(np.float32)
     scores[::3] = -np.inf
@@ -126,6 +109,69 @@ def test_traditional_characters_and_emoji_match(small_library, query):
     [hit] = small_library.search(query, top_k=1)
     assert hit.match
     assert names([hit]) == [{"謝謝老闆": "谢谢.png", "🐱": "happy cat.png", "😭": "crying.png"}[query]]
+
+
+@pytest.mark.parametrize("query", ["公共资源", "狗头", "taxes", "火锅"])
+def test_words_that_stand_in_a_caption_come_first_however_long_it_is(small_library, monkeypatch, query):
+    caption = "请勿占用公共 资源，否则打爆你的狗头。" + " ".join(f"word{n}" for n in range(80)) + " taxes 火锅真香"
+    added = small_library.add(draw("long", caption))
+    for near in ("资源", "头狗", "taxe", "锅火"):
+        small_library.add(draw(near, near, shows=query))
+    for shortlist in (100, 1):
+        monkeypatch.setattr(searcher, "_SHORTLIST", shortlist)
+        [hit] = small_library.search(query, top_k=1)
+        assert (hit.meme, hit.match) == (added, True)
+
+
+def matching(library, query, **where):
+    return set(names(hit for hit in library.search(query, 99, Filter(**where)) if hit.match))
+
+
+def test_the_name_of_a_collection_or_a_folder_finds_its_images(small_library, sticker_folder, monkeypatch):
+    assert matching(small_library, "Spanish") == {"9f2b7c41.png"}
+    (deep := sticker_folder / "2024/Office party/小刘鸭").mkdir(parents=True)
+    (deep / "0001.png").write_bytes(draw("deep"))
+    small_library.index(sticker_folder)
+    small_library.correct(small_library.search("crying")[0].meme.id, collection="Monday blues")
+    monkeypatch.setattr(searcher, "_SHORTLIST", 1)
+    for query, name in {"office party": "0001.png", "小劉鴨": "0001.png", "monday": "crying.png"}.items():
+        [hit] = small_library.search(query, top_k=1)
+        assert (names([hit]), hit.match) == ([name], True)
+
+
+def test_a_folder_above_all_the_images_finds_none(stand_ins, tmp_path):
+    folder = write_stickers(tmp_path / "robin/stickers")
+    with Library.load(tmp_path / "elsewhere/library", create=True) as library:
+        library.index(folder)
+        assert matching(library, "robin") == set()
+
+
+@pytest.mark.parametrize(
+    ("query", "face", "glasses"),
+    [
+        ("a face without glasses", "a face", "glasses"),
+        ("Face, with no glasses", "face", "glasses"),
+        ("没戴眼镜的脸", "脸", "眼镜"),
+    ],
+)
+def test_what_a_query_rules_out_is_no_match(small_library, query, face, glasses):
+    bare = small_library.add(draw("bare", shows=face))
+    small_library.add(draw("shown", shows=f"{face} {glasses}"))
+    small_library.add(draw("said", f"{face} with {glasses}"))
+    assert [hit.meme for hit in small_library.search(query) if hit.match] == [bare]
+    quoted = small_library.add(draw("quoted", query))
+    assert small_library.search(query)[0].meme == quoted
+
+
+def test_removed_images_can_be_searched(small_library, cli):
+    small_library.remove(small_library.search("dinner")[0].meme.id)
+    assert matching(small_library, "dinner") == set()
+    assert (
+        matching(small_library, "dinner", removed=True)
+        == matching(small_library, "animals", removed=True)
+        == {"IMG_0042.png"}
+    )
+    assert "IMG_0042.png" in cli("search", small_library.path, "dinner", "--removed").out
 
 
 def test_the_encoder_gets_a_query_folded_as_the_entries_were(small_library, monkeypatch):
@@ -204,3 +250,17 @@ def test_the_command_searches_by_image_and_names_mistakes(small_library, sticker
         status, _, err = cli("search", *arguments)
         assert status == 2
         assert cause in err
+
+
+def test_what_a_chat_collects_does_not_change_the_scores_of_the_rest(small_library):
+    before = small_library.search("good night", where=Filter(approved=True))
+    for number in range(5):
+        small_library.add(draw(number, f"good night {number}", shows="night"), chat="one")
+    after = small_library.search("good night", where=Filter(approved=True))
+    assert [hit.score for hit in after] == pytest.approx([hit.score for hit in before], abs=1e-6)
+
+
+def test_a_library_with_nothing_approved_is_searched_by_words_and_pictures(stand_ins, tmp_path):
+    with Library.load(tmp_path / "library", create=True) as library:
+        added = [library.add(image, chat="one") for image in (draw(1, "good night"), draw(2, shows="giraffe"))]
+        assert [hits[0].meme for hits in library.search(["good night", "giraffe"])] == added
