@@ -91,6 +91,8 @@ def test_exports_are_split_by_their_folders_and_never_by_a_persons_name(tmp_path
         (tmp_path / split / "WhatsApp Chat with Val.txt").write_text(f"1/2/24, 10:00 - Val: for {split}")
     assert openings(load_corpus(tmp_path, 1)) == [["for train"], [], ["for test"]]
     assert openings(load_corpus(tmp_path / "train", 1)) == [["for train"], [], []]
+    with pytest.raises(UserError, match="has a folder test, which is never trained on"):
+        load_corpus(Path(shutil.make_archive(f"{tmp_path}-zipped", "zip", tmp_path)), 1)
 
 
 def test_labelled_images_are_held_out_by_folder_or_by_column(tmp_path):

@@ -1,5 +1,6 @@
 """A history that a chat app exported, or one for each split."""
 
+import zipfile
 from functools import cached_property
 from pathlib import Path
 
@@ -21,6 +22,8 @@ class ChatExport(Source):
     @cached_property
     def _exports(self) -> list[tuple[Split, Export]]:
         named = _named_splits(self.data)
+        if held_out := _zipped_splits(self.data):
+            raise UserError(f"{self.data}: has a folder {held_out[0]}, which is never trained on; unpack the zip")
         if named and "train" not in named.values():
             cure = "move the export to learn from into a folder named train"
             raise UserError(f"{self.data}: has {next(iter(named)).name}, which is never trained on; {cure}")
@@ -51,6 +54,15 @@ class ChatExport(Source):
 
     def _of(self, split: Split) -> list[Export]:
         return [export for its_split, export in self._exports if its_split == split]
+
+
+def _zipped_splits(data: Path) -> list[str]:
+    """The folders in a zip that are named as held-out splits."""
+    if not zipfile.is_zipfile(data):
+        return []
+    with zipfile.ZipFile(data) as archive:
+        folders = {folder for name in archive.namelist() for folder in name.split("/")[:-1]}
+    return sorted(folder for folder in folders if NAMES.get(folder.casefold(), "train") != "train")
 
 
 def _named_splits(data: Path) -> dict[Path, Split]:
