@@ -20,7 +20,8 @@ _LABELLERS, _HELD_SECONDS = 32, 120
 def browsing_routes(library: Library) -> APIRouter:
     router = APIRouter(tags=["library"])
     searches, groupings, duplicate_listing = WorkQueue("searches"), WorkQueue("groupings"), DuplicateListing(library)
-    held, holding = TTLCache[str, list[str]](_LABELLERS, _HELD_SECONDS), threading.Lock()
+    held: TTLCache[str, list[str]] = TTLCache(_LABELLERS, _HELD_SECONDS)
+    holding = threading.Lock()
 
     @router.get("/v1/search")
     async def search(asked: Annotated[parameters.TextSearch, Query()], prefix: Prefix) -> answers.Results:

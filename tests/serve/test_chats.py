@@ -69,7 +69,7 @@ def test_a_hostile_group_changes_nothing_for_the_other_two(serve, small_library,
             if hostile:
                 attack(client, step, text)
             for chat in ("family", "work"):
-                seen += [suggest(client, chat, text), suggest(client, chat, intent=text, send_rate=0)]
+                seen += [suggest(client, chat, text), suggest(client, chat, intent=f"{text}, good night, happy cat")]
                 rate(client, chat, every[(step + len(chat)) % 8], 1 if step % 3 else -1, text).raise_for_status()
         return seen
 

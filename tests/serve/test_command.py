@@ -8,9 +8,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
+import pytest
 
 from tests.fixtures.library import draw
 from tests.fixtures.media import zipped
+from tests.library.indexing.test_vision_model import service  # noqa: F401
 
 GUIDE = Path(__file__).parents[2] / "docs" / "bots.md"
 
@@ -63,3 +65,17 @@ def test_a_downloaded_pack_is_served_as_it_is_and_sigterm_lets_a_request_finish(
         late = httpx.patch(f"{url}/v1/memes/{meme['id']}", content=body(), headers={"Content-Type": "application/json"})
         assert late.json()["title"] == "late"
         assert ("Traceback" in server.communicate(timeout=30)[1], server.returncode) == (False, 0)
+
+
+def test_a_vision_model_describes_an_upload_in_the_background(plato2_command, small_library, service):  # noqa: F811
+    with running(*plato2_command("serve", small_library.path, "--port", 0, *service.options)) as (_, url):
+        id, deadline = httpx.post(f"{url}/v1/memes", files={"file": draw("new")}).json()["id"], time.monotonic() + 60
+        while "walrus" not in httpx.get(f"{url}/v1/memes/{id}").json()["description"]:
+            assert time.monotonic() < deadline
+            time.sleep(0.1)
+
+
+@pytest.mark.parametrize("owners", [[], ["--token", "the-bots-own"]])
+def test_a_bots_token_needs_another_for_the_owner(small_library, cli, owners):
+    status, _, err = cli("serve", small_library.path, "--port", 0, "--bot-token", "the-bots-own", *owners)
+    assert (status, "limits nothing" in err) == (2, True)

@@ -81,7 +81,8 @@ class Lessons:
         self.tables, self._encoder = view.feedback.lessons(scope), view.encoder_identity
         totals, nothing = self.tables.totals(), np.zeros(0, np.float32)
         self.is_empty = totals is None
-        self._encoded_by, counts, self.occasions = totals or (self._encoder, nothing, nothing)  # their number and sum
+        self._encoded_by, counts, occasions = totals or (self._encoder, nothing, nothing)
+        self.occasions: np.ndarray = occasions  # their number, then their sum
         self.counts = np.zeros((max(rows, len(counts) // 3), 3), np.float32)
         self.counts[: len(counts) // 3] = counts.reshape(-1, 3)
         self._suited, self._unsuited, self._offered = self.counts.T

@@ -37,11 +37,11 @@ def serve(
     if bool(vision_url) != bool(vision_model):
         raise UserError("--vision-url and --vision-model go together; give both")
     vision = VisionModel(vision_url, vision_model) if vision_url and vision_model else None
-    # uvicorn first finishes the requests under way, and then passes the signal on to this.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     root_path = checked_root_path(root_path)
     parts = options.Parts(library, ranker, responder, emotion, recognizer, send_rate, shortlist)
     with reserve(host, port, token, bot_token) as reserved:
+        # uvicorn first finishes the requests under way, and then passes the signal on to this.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         chat, recognizing = parts.load(), None
         if recognizer:
             from plato2.recognizer import Recognizer
