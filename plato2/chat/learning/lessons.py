@@ -109,7 +109,7 @@ class Lessons:
             own, other = (suited, unsuited) if event.rating > 0 else (unsuited, suited)
             own[:] = occasion.turn
             other *= other @ occasion.turn < VERY_NEAR  # the caller has changed their mind
-        self._add_occasions(np.append(1, occasion.features))
+        self._add_occasions(np.concatenate([[1.0], occasion.features]))
 
     def withdraw(self, event: Event, occasion: Occasion) -> None:
         """Undo `count` and `offer`, for an event that has been deleted."""
@@ -121,7 +121,7 @@ class Lessons:
         sums -= event.rating * occasion.features
         own = suited if event.rating > 0 else unsuited
         own *= own @ occasion.turn < VERY_NEAR
-        self._add_occasions(-np.append(1, occasion.features))
+        self._add_occasions(-np.concatenate([[1.0], occasion.features]))
 
     def adopt(self, other: "Lessons") -> None:
         """Take over all that `other` has learnt, which is then left with nothing. Neither may be outdated."""
