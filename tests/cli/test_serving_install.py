@@ -8,7 +8,7 @@ import pytest
 WITHOUT_THE_FULL_INSTALL = """
 import sys
 absent = "paddle paddlenlp paddleocr paddlex paddle2onnx scipy sklearn skimage gensim nltk jinja2 matplotlib jieba"
-sys.modules.update(dict.fromkeys([*absent.split(), "pandas", "tweepy", "visualdl", "distributed"]))
+sys.modules.update(dict.fromkeys([*absent.split(), "numkong", "pandas", "tweepy", "visualdl", "distributed"]))
 """
 SERVING = """
 import pkgutil, plato2
