@@ -95,7 +95,7 @@ def test_a_blank_name_moves_nothing(visit, small_library):
 
 def test_the_curated_copy_stays_and_takes_the_details_of_the_others(visit, small_library, sticker_ids):
     name, original = "animals/sleepy dog.png", sticker_ids["sleepy dog"]
-    small_library.correct(original, tags="night")
+    small_library.correct(original, tags="night", collection="best")
     small_library.add(draw(name, STICKERS[name], size=(288, 288), format="JPEG"), "IMG_0001.jpg")
     small_library.add(draw(name, STICKERS[name], size=(64, 64)), "IMG_0002.png", description="a dog in bed")
     page = visit(at="#gallery?show=duplicates")
@@ -108,3 +108,14 @@ def test_the_curated_copy_stays_and_takes_the_details_of_the_others(visit, small
     button(page, "Undo").click()
     expect(titles(page)).to_have_count(3)
     assert small_library.get(original).description == ""
+
+
+def test_a_key_that_tags_the_current_card_leaves_it_unselected(visit, small_library):
+    page = visit(at="#gallery?order=oldest")
+    expect(titles(page)).to_have_count(8)
+    for key, tag in (("ArrowDown", "one"), ("ArrowRight", "two")):
+        page.keyboard.press(key)
+        page.keyboard.type(f"t{tag}\n")
+        expect(page.locator(".notice p")).to_have_text(f"Tagged 1 image “{tag}”")
+        expect(page.locator("#selection")).to_be_hidden()
+    assert [entry.tags for entry in small_library.entries(limit=3)] == [("one",), ("two",), ()]

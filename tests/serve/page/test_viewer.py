@@ -180,7 +180,7 @@ def test_acts_and_the_content_rating_are_corrected_shown_and_filtered_by(visit, 
     page.get_by_label("cheer on").check()
     button(page, "Save").click()
     expect(page.locator("#facts .chip")).to_contain_text(["cheer on", "Lewd"])
-    assert (set(small_library.get(id).acts), small_library.get(id).content_rating) == ({"tired", "cheer_on"}, "lewd")
+    assert (small_library.get(id).acts, small_library.get(id).content_rating) == (("tired", "cheer_on"), "lewd")
     button(page, "Lewd").click()
     page.locator("#filters").get_by_label("Act").select_option("cheer_on")
     expect(page.locator(".card mark")).to_have_text(["Lewd"])
@@ -207,3 +207,17 @@ def test_a_failure_names_no_id_and_no_file(visit, small_library, sticker_ids):
     page.get_by_role("textbox", name="Title").fill("late")
     button(page, "Save").click()
     expect(page.locator("#editor-error")).to_have_text(re.compile(r"^“sleepy dog” was not saved\. [a-z; ]+$"))
+
+
+def test_what_is_typed_during_a_slow_save_stays_in_the_form(visit, small_library, sticker_ids):
+    page = visit()
+    slow = Held(page, "**/v1/memes/*", "PATCH")
+    edit(page, "sleepy dog")
+    page.get_by_role("textbox", name="Title").fill("dozing")
+    button(page, "Save").click()
+    slow.wait()
+    page.get_by_role("textbox", name="Description").fill("in bed")
+    slow.release()
+    expect(page.locator("#viewer-title")).to_have_text("dozing")
+    button(page, "Save").click()
+    expect(page.locator("#facts")).to_contain_text("in bed")

@@ -125,7 +125,8 @@ export function preload(next, place = topPlaceIn(next)) {
 /** Without a `place`, the window stays with the memes that it shows. */
 export function showListing(next, place) {
   const rowTop = () => rows[rowBy("first", topPlace)]?.top ?? 0;
-  const [beyondRow, focused] = [scroller.scrollTop - rowTop(), list.contains(document.activeElement)];
+  const beyondRow = scroller.scrollTop - rowTop();
+  const focused = document.activeElement.matches("#cards *, #gallery"); // the latter holds the focus of an empty grid
   [topPlace, current] = [place ?? topPlaceIn(next), place ?? placeIn(next, current)];
   current = Math.max(Math.min(current, next.ids.length - 1), 0);
   listing = next;

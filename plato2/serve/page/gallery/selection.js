@@ -3,7 +3,7 @@
 
 import { address, enter, watch } from "../frame/address.js";
 import { urlOf } from "../frame/connection.js";
-import { $, $$, inField, keepingFocus, pressed } from "../frame/dom.js";
+import { $, $$, focusView, inField, keepingFocus, pressed } from "../frame/dom.js";
 import { t } from "../frame/language.js";
 import { notify } from "../frame/notices.js";
 import { removing, restoring } from "../memes/changes.js";
@@ -15,6 +15,7 @@ import { LISTING_KEYS } from "./listings.js";
 const MOST_ZIPPED = 50_000;
 
 let selecting = false;
+let forOneChange = false; // whether a key has selected the current card, just for the dialog that it opened
 let anchor = null; // the id at which a Shift-click's range starts
 
 function show() {
@@ -39,7 +40,7 @@ function select(ids) {
 
 function stopSelecting() {
   selected.clear();
-  [selecting, anchor] = [false, null];
+  [selecting, forOneChange, anchor] = [false, false, null];
   show();
 }
 
@@ -88,10 +89,12 @@ document.addEventListener("keydown", (event) => {
   const field = !event.target.matches("select") && { t: "tags", m: "collection" }[key];
   const changes = (meme || selected.size) && address.show !== "removed" && !event.repeat;
   if (key === "Control+a") select(listing.wanted);
+  else if (key === "ArrowDown" && !event.target.matches("select")) focusView();
   else if (key === " " && meme) toggle(meme, event.shiftKey);
   else if (key === "Delete" && changes) remove(selected.size ? [...selected] : [meme.id]);
   else if (field && changes) {
-    if (!selected.size) select([meme.id]);
+    forOneChange = !selected.size;
+    if (forOneChange) select([meme.id]);
     enter("change", field);
   } else return;
   event.preventDefault();
@@ -113,3 +116,4 @@ $("#stop-selecting").onclick = stopSelecting;
 
 grid.addEventListener("listing", dropUnlisted);
 watch(LISTING_KEYS, stopSelecting);
+watch(["change"], () => forOneChange && !address.change && stopSelecting());

@@ -24,7 +24,7 @@ const FIELDS = {
 
 const form = $("#editor");
 
-/** `{ meme, shown, saving }`: `meme` as the person last saw it, and `shown` as the form holds that. */
+/** `meme` as the person last saw it, `shown` as the form held that, and while a save is under way what it `sent`. */
 let current = null;
 
 const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
@@ -56,19 +56,21 @@ const showChosenActs = () => ($("#acts summary span").textContent = listed(chose
 
 function show(meme) {
   fill(Object.fromEntries(Object.keys(FIELDS).map((name) => [name, meme[name]])));
-  Object.assign(current, { meme, shown: read() });
+  Object.assign(current, { meme, shown: read(), sent: null });
 }
 
 /** The fields that the person has changed. Only those are saved, as a correction outlives any later reading. */
-const typed = () =>
-  Object.fromEntries(Object.entries(read()).filter(([name, value]) => !same(value, current.shown[name])));
+function typed() {
+  const before = current.sent ?? current.shown;
+  return Object.fromEntries(Object.entries(read()).filter(([name, value]) => !same(value, before[name])));
+}
 
-const unsaved = () => Boolean(current && !current.saving && Object.keys(typed()).length);
+const unsaved = () => Boolean(current && Object.keys(typed()).length);
 
 /** Makes the form that of `meme`, or of none. Gives whether it was another's. */
 export function editMeme(meme) {
   if (current?.meme.id === meme?.id) return false;
-  current = meme && { saving: false };
+  current = meme && {};
   if (!meme) return true;
   show(meme);
   form.ariaBusy = $("#acts").open = false;
@@ -80,6 +82,8 @@ function corrections() {
   const { tags, ...fields } = typed();
   const expected = Object.fromEntries(Object.keys(fields).map((name) => [name, current.meme[name]]));
   if (fields.content_rating === "") fields.content_rating = null;
+  // The main act comes first, so those that stay keep their order.
+  fields.acts &&= [...new Set([...current.meme.acts.filter((act) => fields.acts.includes(act)), ...fields.acts])];
   if (!tags) return { ...fields, expected };
   // Tags are added and removed one by one, so those that another tab has added stay.
   const had = current.shown.tags;
@@ -102,7 +106,16 @@ function showConflict(latest) {
 
 function showError(...lines) {
   $("#editor-error").replaceChildren(...lines.map((line) => make("p", {}, line)));
-  $("#editor .actions").scrollIntoView({ block: "nearest" });
+  $("#editor-error").scrollIntoView({ block: "nearest" });
+}
+
+/** The form stays for whatever was typed while the save was under way. */
+function finish(saved) {
+  const since = typed();
+  show(saved);
+  fill(since);
+  showError();
+  if (!unsaved()) leave("edit");
 }
 
 /** A save can outlast its form, and must then leave the next one alone. */
@@ -111,10 +124,10 @@ async function save(edit, json) {
     const saved = await call("PATCH", memePath(edit.meme.id), { json });
     const text = t("Saved “{name}”", { name: shortNameOf(saved) });
     notify(text, { actions: [saved.undo && remember({ text, requests: undoing(saved) })] });
-    if (edit === current) leave("edit");
+    if (edit === current) finish(saved);
     changed();
-    return;
   } catch (error) {
+    edit.sent = null;
     const text = t("“{name}” was not saved. {cause}", { name: shortNameOf(edit.meme), cause: error.message });
     const latest = error.answer?.current;
     const retry = { name: t("Try again"), run: () => inTurn(() => save(edit, json)) };
@@ -122,17 +135,18 @@ async function save(edit, json) {
     else if (latest) showConflict(latest);
     else showError(text);
   }
-  edit.saving = false;
   if (edit === current) form.ariaBusy = false;
 }
 
 form.onsubmit = (event) => {
   event.preventDefault();
   const [edit, json] = [current, corrections()];
-  if (edit.saving) return;
-  form.ariaBusy = edit.saving = true;
+  if (edit.sent) return;
+  edit.sent = read();
+  form.ariaBusy = true;
   inTurn(() => save(edit, json));
 };
+$("#acts").ontoggle = ({ target }) => target.open && target.scrollIntoView({ block: "nearest" });
 $("#acts").onchange = showChosenActs;
 $("#cancel").onclick = () => {
   show(current.meme);
