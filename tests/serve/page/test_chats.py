@@ -67,12 +67,12 @@ def test_a_chat_is_set_up_rated_exported_and_erased_by_itself(visit, serve, smal
     page.get_by_label("Barred tags").fill("Politics, work")
     page.locator("#chat-collections summary").click()
     page.locator("#chat-collections").get_by_label("animals").check()
-    page.locator("#stored-settings").get_by_label("Allow rude").check()
+    page.get_by_label("Content that it may get").select_option("Only clean")
     page.get_by_label("Switched off").check()
     expect(page.locator("#chat-list [aria-current]")).to_contain_text("Switched off")
     page.keyboard.press("ControlOrMeta+z")
     expect(page.get_by_label("Switched off")).not_to_be_checked()
-    wanted = {"send_rate": 0.1, "exclude_tags": ["politics", "work"], "collections": ["animals"], "allow": ["rude"]}
+    wanted = {"send_rate": 0.1, "exclude_tags": ["politics", "work"], "collections": ["animals"], "allow": []}
     assert stored()["settings"] == stored("other")["settings"] | wanted
 
     with page.expect_download() as download:

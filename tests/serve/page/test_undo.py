@@ -1,5 +1,8 @@
 """Tidying loses nothing: changes hit only what is in view, and each can be taken back."""
 
+import io
+
+from PIL import Image
 from playwright.sync_api import expect
 
 from plato2.library import Filter
@@ -95,8 +98,10 @@ def test_a_blank_name_moves_nothing(visit, small_library):
 
 def test_the_curated_copy_stays_and_takes_the_details_of_the_others(visit, small_library, sticker_ids):
     name, original = "animals/sleepy dog.png", sticker_ids["sleepy dog"]
-    small_library.correct(original, tags="night", collection="best")
-    small_library.add(draw(name, STICKERS[name], size=(288, 288), format="JPEG"), "IMG_0001.jpg")
+    small_library.correct(original, tags="night")
+    with Image.open(small_library.get(original).image) as image:
+        image.resize((288, 288)).save(enlarged := io.BytesIO(), "JPEG", exif=image.getexif())
+    small_library.add(enlarged.getvalue(), "IMG_0001.jpg")
     small_library.add(draw(name, STICKERS[name], size=(64, 64)), "IMG_0002.png", description="a dog in bed")
     page = visit(at="#gallery?show=duplicates")
     expect(titles(page)).to_have_count(3)

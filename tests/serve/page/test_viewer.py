@@ -76,7 +76,7 @@ def test_a_correction_by_keyboard_is_kept_and_markup_stays_text(visit, small_lib
     assert (saved.title, saved.description, saved.label) == (MARKUP, "a dog\nin bed", "sticker")
     assert saved.tags == ("night", MARKUP.lower())
 
-    page.get_by_label("Send rate").fill("1")
+    page.get_by_label("Intent").check()
     say(page, f"good night {MARKUP}")
     expect(page.locator(".choice strong")).to_have_text(MARKUP)
     assert (page.locator("b, img[src=x]").count(), page.title()) == (0, "plato2")

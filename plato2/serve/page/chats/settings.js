@@ -13,13 +13,11 @@ const fields = form.elements;
 let chat;
 let saving = 0;
 
-const ticked = (name) => new FormData(form).getAll(name);
-
 const READERS = {
   send_rate: () => (fields.send_rate.value === "" ? null : fields.send_rate.valueAsNumber / 100),
-  collections: () => ticked("collections"),
+  collections: () => new FormData(form).getAll("collections"),
   exclude_tags: () => splitTags(fields.exclude_tags.value),
-  allow: () => (ticked("allow").length ? ticked("allow") : null),
+  allow: () => (fields.allow.value === "default" ? null : fields.allow.value.split(" ").filter(Boolean)),
   off: () => fields.off.checked,
   share: () => fields.share.checked,
 };
@@ -35,7 +33,7 @@ export function showSettings(latest) {
   fields.send_rate.placeholder = overview ? t("{rate}, as the server", { rate: percent(overview.send_rate) }) : "";
   fields.off.checked = settings.off;
   fields.share.checked = settings.share;
-  for (const box of fields.allow) box.checked = Boolean(settings.allow?.includes(box.value));
+  fields.allow.value = settings.allow?.toSorted().join(" ") ?? "default";
   showCollections(settings.collections);
 }
 
