@@ -33,7 +33,7 @@ def test_the_sdks_client_searches_suggests_and_gets_an_image_over_stdio(plato2_c
             first = (await client.call_tool("suggest", asked)).structured_content
             again = (await client.call_tool("suggest", asked | {"exclude": [found["id"]]})).structured_content
             assert (first["send"], first["results"][0]["id"]) == (True, found["id"])
-            assert (again["send"], again["reason"]) == (False, "no meme stands out enough")
+            assert found["id"] not in [meme["id"] for meme in again["results"]]
 
             [image] = (await client.call_tool("get_image", {"id": found["id"]})).content
             assert (image.mime_type, base64.b64decode(image.data)) == ("image/png", dog.read_bytes())

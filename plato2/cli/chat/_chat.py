@@ -25,7 +25,8 @@ Recognizer = Annotated[
 ]
 SendRate = Annotated[float | None, Option(min=0, max=1, help="The share of turns that get a meme.", show_default="0.3")]
 Shortlist = Annotated[
-    int | None, Option(min=1, help="The most memes that the ranker reads a turn.", show_default="400")
+    int | None,
+    Option(min=1, help="The most memes that a ranker is offered. Its network reads the best 32.", show_default="400"),
 ]
 
 
