@@ -2,16 +2,19 @@
 
 import logging
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from plato2.config import Strict
 from plato2.embeddings import sentences
 from plato2.embeddings.descriptors import DEFAULT, Descriptor
-from plato2.embeddings.joint import JointEmbedding, JointSettings, fit_projection
+from plato2.embeddings.image_text import ImageTextModel
+from plato2.embeddings.joint import JointEmbedding, JointSettings, fit_projection, fit_text_map
+from plato2.embeddings.siglip import BUILTIN, Siglip
 from plato2.errors import UserError
 from plato2.images.decoding import readable
 from plato2.memes.annotations import KINDS, Annotated, read_annotations
@@ -23,11 +26,14 @@ from plato2.training.settings import Training
 log = logging.getLogger(__name__)
 
 _FEWEST = 10
+_FOLDS = 3
+_CENTRINGS, _WHITENINGS, _PAIRINGS = (0.2, 0.6), (0.1, 0.3), (0.0, 0.15, 0.3)
 _OTHER_KINDS_WEIGHT = 0.3  # beside a description, which is what a picture can show
 
 
 class Settings(Strict):
-    method: Literal["ridge", "triplet"] = "ridge"
+    method: Literal["siglip", "ridge", "triplet"] = "siglip"
+    sight: str = BUILTIN
     descriptor: str = DEFAULT
     held_out: float = Field(default=0.15, ge=0, lt=1)  # the share to score on, if the annotations name no split
     seed: NonNegativeInt = 0
@@ -41,19 +47,30 @@ class Settings(Strict):
     margin: PositiveFloat = 1.0
     train: Training = Training()
 
+    @model_validator(mode="before")
+    @classmethod
+    def _ridge_for_its_settings(cls, given: Any) -> Any:
+        """SigLIP has no use for these, so whoever names one and no method means `ridge`."""
+        ridge = isinstance(given, dict) and given.keys() & {"descriptor", "text_encoder", "penalty"}
+        return {"method": "ridge", **given} if ridge else given
+
 
 def run(settings: Settings, data: Path, out: Path) -> dict[str, Any]:
     annotated = read_annotations(data)
     if settings.word_vectors and not settings.word_vectors.is_file():
         raise UserError(f"word_vectors={settings.word_vectors}: no such file; give FastText's .vec or .bin file")
-    descriptor = Descriptor(settings.descriptor)
-    usable = readable([item.image for item in annotated], "Describing", lambda image: descriptor.describe([image]))
+    sight = Siglip.load(settings.sight) if settings.method == "siglip" else None
+    describe = sight.embed_images if sight else Descriptor(settings.descriptor).describe
+    usable = readable([item.image for item in annotated], "Describing", lambda image: describe([image]))
     train, test = split([item for item in annotated if item.image in usable], settings)
     if len(train) < _FEWEST:
         raise UserError(f"{data}: has {len(train)} annotated images to train on; at least {_FEWEST} are needed")
     descriptors = np.concatenate([usable[item.image] for item in train])
-    model = (by_ridge if settings.method == "ridge" else by_triplets)(settings, train, descriptors, out)
-    return {"train_images": len(train), "test_images": len(test), **evaluate(model, test)}
+    fit = {"siglip": from_siglip, "ridge": by_ridge, "triplet": by_triplets}[settings.method]
+    metrics = evaluate(fit(settings, train, descriptors, out), test)
+    for kind, untrained in (evaluate(sight, test) if sight else {}).items():
+        metrics[kind] |= {f"untrained_{name}": value for name, value in untrained.items() if name != "chance_map"}
+    return {"train_images": len(train), "test_images": len(test), **metrics}
 
 
 def split(annotated: list[Annotated], settings: Settings) -> tuple[list[Annotated], list[Annotated]]:
@@ -69,6 +86,33 @@ def pairs_of(annotated: Sequence[Annotated]) -> tuple[np.ndarray, list[str], lis
     rows = [(n, kind, text) for n, item in enumerate(annotated) for kind, texts in item.texts.items() for text in texts]
     owners, kinds, texts = zip(*rows, strict=True)
     return np.array(owners), list(kinds), list(texts)
+
+
+def from_siglip(settings: Settings, train: list[Annotated], images: np.ndarray, out: Path) -> JointEmbedding:
+    """The strengths are chosen by cross-validation, for the greatest gain on the kind of text that gains least. SigLIP
+    as it is stands among the choices."""
+    owners, kinds, texts = pairs_of(train)
+    log.info("Encoding %d texts", len(texts))
+    vectors, kind_of = Siglip.load(settings.sight).embed_texts(texts), np.array(kinds)
+
+    def precisions(strengths: tuple[float, ...]) -> np.ndarray:
+        """For each kind, summed over the folds."""
+        sums = dict.fromkeys(kinds, 0.0)
+        for held in (owners % _FOLDS == fold for fold in range(_FOLDS)):
+            fitted, shown = fit_text_map(images, vectors[~held], owners[~held], *strengths), np.unique(owners[held])
+            for kind in set(kind_of[held]):
+                asked = held & (kind_of == kind)
+                scores = (vectors[asked] @ fitted["text.weight"] + fitted["text.bias"]) @ images[shown].T
+                sums[kind] += mean_average_precision(scores, owners[asked, None] == shown)
+        return np.array(list(sums.values()))
+
+    untrained = precisions(none := (0.0, 0.0, 0.0))
+    choices = [none, *product(_CENTRINGS, _WHITENINGS, _PAIRINGS)]
+    strengths = max(choices, key=lambda choice: (precisions(choice) - untrained).min())
+    log.info("Centring, whitening and pairing: %s", strengths)
+    source = str(Path(settings.sight).resolve()) if Path(settings.sight).is_dir() else settings.sight
+    stored = JointSettings(method="siglip", descriptor=source, dimension=images.shape[1])
+    return JointEmbedding.create(out / "model", stored, fit_text_map(images, vectors, owners, *strengths))
 
 
 def by_ridge(settings: Settings, train: list[Annotated], descriptors: np.ndarray, out: Path) -> JointEmbedding:
@@ -105,7 +149,7 @@ def by_triplets(settings: Settings, train: list[Annotated], descriptors: np.ndar
     return JointEmbedding.create(out / "model", stored, arrays, words)
 
 
-def evaluate(model: JointEmbedding, test: list[Annotated]) -> dict[str, Any]:
+def evaluate(model: ImageTextModel, test: list[Annotated]) -> dict[str, Any]:
     """mAP for each kind of text, among the held-out images that have one. An image's first is its query."""
     images = model.embed_images([item.image for item in test])
     metrics = {}

@@ -4,7 +4,7 @@ import shutil
 import numpy as np
 import pytest
 
-from plato2.embeddings.joint import JointEmbedding, fit_projection
+from plato2.embeddings.joint import JointEmbedding, fit_projection, fit_text_map
 from plato2.embeddings.sentences import TextEncoder
 from plato2.memes.labels import LABELS
 from plato2.models.kernel import unit
@@ -27,6 +27,7 @@ def annotations(labelled_folder, tmp_path_factory):
 
 
 def finds_each_unseen_image(model, folder):
+    folder.mkdir(exist_ok=True)
     for label in LABELS:
         drawn(label, seed=99).save(folder / f"{label}.png")
     images = model.embed_images([folder / f"{label}.png" for label in LABELS])
@@ -43,6 +44,21 @@ def test_ridge_leaves_the_sentence_encoders_vectors_as_they_are(cli, annotations
     assert model.text_encoder == sentences.identity
     assert np.array_equal(model.embed_texts(["a joke"]), sentences.encode(["a joke"]))
     assert finds_each_unseen_image(model, tmp_path)
+
+
+def test_training_from_siglip_gains_on_it_and_a_library_can_use_the_result(cli, annotations, stand_ins, tmp_path):
+    """The stand-in's texts know nothing of these pictures."""
+    scores = json.loads(cli("train", "cpu/search", annotations, tmp_path / "out").out)["description"]
+    assert scores["text_to_meme_map"] == 100 > scores["untrained_text_to_meme_map"]
+    assert finds_each_unseen_image(JointEmbedding.load(tmp_path / "out"), folder := tmp_path / "images")
+    assert cli("index", folder, tmp_path / "library", "--encoder", tmp_path / "out").status == 0
+    assert "sticker.png" in cli("search", tmp_path / "library", WORDS["sticker"], "-k", 1).out
+
+
+def test_a_text_map_of_no_strength_changes_nothing():
+    images, texts = unit(np.random.default_rng(0).normal(size=(2, 20, 8)))
+    fitted = fit_text_map(images, texts, np.arange(20), 0, 0, 0)
+    assert fitted["length"] * (texts @ fitted["text.weight"] + fitted["text.bias"]) == pytest.approx(texts, abs=1e-5)
 
 
 def test_the_papers_model_learns_and_moves(cli, annotations, tmp_path):

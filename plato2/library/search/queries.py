@@ -104,8 +104,10 @@ class QueryMaker:
 
     @cached_property
     def reactions(self) -> Reactions | None:
-        """In a library that sees with SigLIP."""
-        if not (self._models.chosen.two_spaces and isinstance(self._models.image_text, Siglip)):
+        """In a library that sees with SigLIP, or with a search model that starts from it."""
+        if not self._models.chosen.two_spaces:
+            return None
+        if not isinstance(getattr(self._models.image_text, "sight", self._models.image_text), Siglip):
             return None
         encoder = self._models.chosen.text_encoder
         return Reactions(self._models.image_text, self._models.meanings, f"{encoder.identity} {encoder.weights}")
