@@ -46,6 +46,7 @@ PARTS = ["encoder", "stickers", "pictures", "talks", "tone", "score"]
 
 # Each is the best of a few, on examples left out. None is delicate.
 _AXES, _WHITENING = 256, 0.1
+_LEVELS = 15  # on either side of 0 in a stored point, which halves the files and moves a cosine by about 0.004
 _WORDS_SHARE = {"stickers": 0.75, "talks": 0.375, "tone": 0.25}  # of a kernel, beside the states' 1
 _PENALTY, _BEST_ACT, _CONTEXT_SHARE = 0.7, 1.5, 0.15
 _TONE_WEIGHTS = {
@@ -60,9 +61,9 @@ _TONE_WEIGHTS = {
 
 # What we choose to put up with, as shares of the examples.
 _CLEAN_KEPT_OUT = 0.065  # many of the clean examples were written to look offensive, so fewer real ones are
-_HARMLESS_TAKEN_FOR_SERIOUS = 0.09
+_HARMLESS_TAKEN_FOR_GRAVE, _EMERGENCIES_MISSED = 0.08, 0.08  # each by its own cue; these examples are hard ones
 _ORDINARY_TAKEN_FOR_BUSINESS = 0.015
-_EMERGENCIES_SENT_TO, _EMERGENCIES_WITHOUT_DOUBT = 0.04, 0.05
+_EMERGENCIES_SENT_TO, _EMERGENCIES_WITHOUT_DOUBT = 0.035, 0.05
 _COST_OF_WRONG = 3  # times that of a sticker that merely does not fit
 
 _TONE_OUTPUTS = [
@@ -108,7 +109,7 @@ class Examples:
         self._words = having @ sparse.diags(self._rarity)
         self._lengths = np.maximum(sparse.linalg.norm(self._words, axis=1), 1).astype(np.float32)
         points = heads.points_of(states(texts))
-        self._codes = np.rint(127 * points / np.abs(points).max(axis=1, keepdims=True)).astype(np.int8)
+        self._codes = np.rint(_LEVELS * points / np.abs(points).max(axis=1, keepdims=True)).astype(np.int8)
 
     def kernels(self) -> Iterator[tuple[str, np.ndarray]]:
         """The ending of the names of a head's arrays and its kernel: by words alone, and then with the states."""
@@ -260,9 +261,12 @@ class Fitting:
                 margins[held] = kernel[np.ix_(held, rest)] @ weights + bias
             slopes, offsets = calibration(margins, truths)
             logits = margins * slopes + offsets
-            serious = np.quantile(logits[kinds == "harmless", :2].max(axis=1), 1 - _HARMLESS_TAKEN_FOR_SERIOUS)
+            grave = np.quantile(logits[kinds == "harmless", 0], 1 - _HARMLESS_TAKEN_FOR_GRAVE)
+            emergency = np.quantile(logits[kinds == "emergency", 1], _EMERGENCIES_MISSED)
+            if ending:  # by words alone, so low a bar would take much everyday talk for serious
+                emergency = np.quantile(logits[kinds == "harmless", 1], 1 - _HARMLESS_TAKEN_FOR_GRAVE)
             business = np.quantile(logits[~truths.any(axis=1), 2], 1 - _ORDINARY_TAKEN_FOR_BUSINESS)
-            bars = np.array([serious, serious, business, 0])
+            bars = np.array([grave, emergency, business, 0])
             weights, bias = machines(kernel, truths, importance)
             fitted |= {f"weights{ending}": weights * slopes, f"bias{ending}": bias * slopes + offsets - bars}
             cues = logits - bars

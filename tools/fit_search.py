@@ -28,12 +28,14 @@ from PIL import Image, ImageDraw, ImageFont
 from safetensors.numpy import save_file
 
 from plato2.embeddings import picture_words, reactions
+from plato2.embeddings.image_text import ImageTextModel
 from plato2.embeddings.sentences import DEFAULT, TextEncoder
 from plato2.embeddings.siglip import Siglip
 from plato2.library.models import Chosen, Models, choose
-from plato2.library.search.blends import SIZES, THRESHOLDS
+from plato2.library.search.blends import SIZES, THRESHOLDS, PictureOrWording
 from plato2.library.search.matrix import quantised
 from plato2.library.search.queries import QueryMaker, Statistics
+from plato2.library.store import Kind
 from plato2.library.word_matching import for_encoder, spelling
 from plato2.storage.cache import ImageCache, key_of
 from plato2.storage.tables import read_table
@@ -87,7 +89,7 @@ def written_pictures() -> list[Concept]:
     ]
 
 
-def seen_by(sight: Siglip, texts: Sequence[str]) -> np.ndarray:
+def seen_by(sight: ImageTextModel, texts: Sequence[str]) -> np.ndarray:
     store, vectors = ImageCache(f"texts of {sight.identity}"), []
     for text in texts:
         if not (stored := store.get(key := key_of(text.encode()))):
@@ -153,9 +155,10 @@ def fit_thresholds(data: Path, font: Path) -> None:
     pictures = models.image_text.embed_images([drawn(symbol, ImageFont.truetype(font, 109)) for symbol in shown])
     sight, maker = models.image_text, QueryMaker(models)
     known = {text: seen_by(sight, [text])[0] for one in absent for text in map(for_encoder, one.english + one.chinese)}
+    assert maker.reactions
     maker.reactions.prepare()
     # An absent train has a locomotive that is present, and finding it is no mistake.
-    things, names = (models.meanings([one.picture for one in some]) for some in (absent, map(named.get, shown)))
+    things, names = (models.meanings([one.picture for one in some]) for some in (absent, map(named.__getitem__, shown)))
     unrelated = things @ names.T < RELATED
 
     fitted: dict[str, dict[str, list[float]]] = {"wording": {}, "picture": {}}
@@ -166,12 +169,13 @@ def fit_thresholds(data: Path, font: Path) -> None:
             best: dict[str, list[float]] = {signal: [] for signal in fitted}
             for _ in range(3):
                 said, seen = (random.permutation(len(some))[:size] for some in (lines, pictures))
-                vectors = {"meaning": meanings[said], "picture": pictures[seen]}
+                vectors: dict[Kind, np.ndarray] = {"meaning": meanings[said], "picture": pictures[seen]}
                 statistics = Statistics(size, spelt[said].tolist, vectors.__getitem__)
                 with patch.object(sight, "embed_texts", lambda texts: np.stack([known[text] for text in texts])):
                     queries = list(maker.for_texts(texts, statistics))
                 for query, strangers in zip(queries, unrelated[:, seen], strict=True):
-                    signals = {kind: vectors[kind] @ query.vectors[kind][0] for kind in vectors}
+                    assert isinstance(query.blend, PictureOrWording)
+                    signals: dict[str, np.ndarray] = {kind: vectors[kind] @ query.vectors[kind][0] for kind in vectors}
                     best["picture"].append(query.blend.evidence({"picture": signals.pop("picture")})[strangers].max())
                     signals["words"] = statistics.grams.overlaps(query.spelt, spelt[said].tolist())
                     best["wording"].append(query.blend.wording.evidence(signals)[signals["words"] < RELATED].max())

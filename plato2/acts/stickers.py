@@ -100,7 +100,7 @@ def _weighted_texts(sticker: Sticker) -> dict[str, float]:
         (sticker.description, 1),
         (sticker.title, 1),
     ]
-    weighted = {}
+    weighted: dict[str, float] = {}
     for field, weight in fields:
         text = plain(field)
         starts = range(0, len(text), _MOST_CHARACTERS)[:_MOST_PIECES]

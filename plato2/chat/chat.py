@@ -138,6 +138,10 @@ class Chat:
         responses = [self._suggest(conversation, options) for conversation in batch]
         return responses[0] if single else responses
 
+    def read_ahead(self, texts: Sequence[str]) -> None:
+        """Encode these messages in one batch, which is quicker than each in the suggestion that will need it."""
+        self._current()[0].reader.read(texts)
+
     def feedback(
         self,
         turns: Sequence[Turn],

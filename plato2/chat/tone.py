@@ -13,7 +13,7 @@ from plato2.dialogue.turn import Turn
 # For how many messages a cue of typical strength makes the talk serious. A weaker one fades sooner.
 LASTS = {"grave": 4, "emergency": 16}
 
-_ALWAYS_ENCODED = 4  # messages; an earlier one is encoded only if its words raise a doubt
+ALWAYS_ENCODED = 4  # messages; an earlier one is encoded only if its words raise a doubt
 _LONG_BYTES, _MOST_CHARACTERS, _SENTENCES = 100, 20_000, 2
 _SENTENCE = re.compile(r"[^.!?;。\n]{4,300}")
 
@@ -43,11 +43,11 @@ def judge_tone(reader: GistReader, turns: Sequence[Turn]) -> Tone:
     texts = [turn.text[:_MOST_CHARACTERS] for turn in reversed(turns) if turn.text.strip()][: max(LASTS.values())]
     if not texts:
         return Tone()
-    earlier = [plain(text[:MAX_CHARACTERS]) for text in texts[_ALWAYS_ENCODED:]]
+    earlier = [plain(text[:MAX_CHARACTERS]) for text in texts[ALWAYS_ENCODED:]]
     sentences = list(map(_doubtful_sentences, texts))
-    wanted = [*texts[:_ALWAYS_ENCODED], *filter(_raises_doubt, earlier), *(one for some in sentences for one in some)]
+    wanted = [*texts[:ALWAYS_ENCODED], *filter(_raises_doubt, earlier), *(one for some in sentences for one in some)]
     read = {text: gist.cues for text, gist in zip(wanted, reader.read(wanted), strict=True)}
-    messages = [read.get(text) or cues_by_words(text) for text in [*texts[:_ALWAYS_ENCODED], *earlier]]
+    messages = [read.get(text) or cues_by_words(text) for text in [*texts[:ALWAYS_ENCODED], *earlier]]
 
     gravity, lightened, false_alarm = -math.inf, 0.0, fitted("tone")["false_alarm"]
     for age, (cues, own_sentences) in enumerate(zip(messages, sentences, strict=True)):

@@ -60,7 +60,8 @@ class TextEncoder:
     def load(cls, source: str | Path = DEFAULT) -> "TextEncoder":
         """A BERT sentence encoder that was trained with mean pooling: a hub name, a folder, or an export of one.
 
-        It runs on ONNX Runtime, so the first use exports it to the cache. Where that cannot be done, it runs on Paddle.
+        It runs on ONNX Runtime, so the first use exports it to the cache, in 8 bits if it has the default's shape.
+        Where that cannot be done, it runs on Paddle.
         """
         from plato2.backends.onnx_runtime import OnnxNetwork
 
@@ -114,7 +115,7 @@ def _export_key(source: str | Path) -> str:
 
 def _fill_or_export(source: str | Path, out: Path) -> None:
     """Only an encoder of another shape than the default's, or a model folder of ours, needs Paddle."""
-    from plato2.backends.graphs import copy_words, fill, shipped_graph
+    from plato2.backends.graphs import copy_words, fill_in_blocks, shipped_graph
     from plato2.checkpoints import open_checkpoint
 
     checkpoint = open_checkpoint(source)
@@ -126,7 +127,7 @@ def _fill_or_export(source: str | Path, out: Path) -> None:
     with new_model(out, KIND, EncoderSettings(architecture=shape, identity=identity_of(source))) as folder:
         checkpoint.tokenizer.save(folder)
         copy_words(file, "word_embeddings.weight", (shape.vocabulary, shape.hidden), folder, np.float32)
-        fill(graph, checkpoint.weights, folder / ONNX)
+        fill_in_blocks(graph, checkpoint.weights, folder / ONNX)
 
 
 def _on_paddle(source: str | Path) -> tuple["PaddleNetwork", Tokenizer, EncoderSettings]:

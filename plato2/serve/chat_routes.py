@@ -16,6 +16,7 @@ from plato2.chat.chats import Chats
 from plato2.chat.gist import said_lately
 from plato2.chat.learning.recording import Rated
 from plato2.chat.options import checked_chat
+from plato2.chat.tone import ALWAYS_ENCODED
 from plato2.dialogue.turn import Turn
 from plato2.errors import UserError
 from plato2.serve import answers, conversations
@@ -23,19 +24,21 @@ from plato2.serve.conversations import as_turns
 from plato2.serve.guard import IsBot, not_for_bots
 from plato2.serve.metrics import Metrics
 from plato2.serve.proxy import Prefix
-from plato2.serve.work_queue import WorkQueue
+from plato2.serve.work_queue import BatchQueue, WorkQueue
 
 _BOTS_SETTINGS = {"send_rate", "off"}
 
 
 def conversation_routes(chat: Chat, writes: WorkQueue, metrics: Metrics) -> APIRouter:
     router, queue = APIRouter(tags=["chat"]), WorkQueue("conversations")
+    reading = BatchQueue("conversations", chat.read_ahead)
 
     async def ask(method: Callable[..., Response], body: conversations.Conversation, prefix: str) -> dict[str, object]:
         def answer() -> Response:
             with chat.library.suspecting_damage():
                 return method(as_turns(body.messages, chat.library, body.chat), **body.options)
 
+        await reading.run([str(message.content) for message in body.messages[-ALWAYS_ENCODED:] if message.content])
         response = await queue.run(answer)
         metrics.suggestions.labels(response.reason or "sent").inc()
         return vars(response) | {"results": answers.as_results(response.results, prefix)}

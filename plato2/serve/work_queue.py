@@ -1,9 +1,10 @@
-"""A bounded queue for slow work, which keeps it off the event loop and out of the way of quick requests."""
+"""Bounded queues for slow work, which keep it off the event loop and out of the way of quick requests."""
 
 import asyncio
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from fastapi import HTTPException
 
@@ -29,3 +30,25 @@ class WorkQueue:
             return await asyncio.wrap_future(self._thread.submit(work))
         finally:
             self._waiting -= 1
+
+
+class BatchQueue(Generic[T]):
+    """For work that is quicker in bulk: whatever arrives while one batch is in hand makes up the next."""
+
+    def __init__(self, name: str, work: Callable[[list[T]], None]) -> None:
+        self._queue, self._work = WorkQueue(name), work
+        self._waiting: deque[list[T]] = deque()
+
+    async def run(self, items: Sequence[T]) -> None:
+        self._waiting.append(own := list(items))
+        try:
+            await self._queue.run(lambda: self._take_all() if own else None)
+        finally:
+            own.clear()
+
+    def _take_all(self) -> None:
+        batch: list[T] = []
+        while self._waiting:
+            batch += (some := self._waiting.popleft())
+            some.clear()
+        self._work(batch)

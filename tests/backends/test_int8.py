@@ -8,6 +8,7 @@ import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
+from plato2.backends.graphs import fill_in_blocks
 from plato2.backends.int8 import quantise
 from plato2.backends.onnx_runtime import WORDS, OnnxNetwork
 from plato2.text.packing import Packer, Tokens
@@ -36,13 +37,34 @@ def write_product(folder, words, weight):
     return path
 
 
+def write_in_blocks(folder, words, weight):
+    np.save(folder / WORDS, words)
+    ends = ([helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, len(weight)])] for name in ("ids", "y"))
+    graph = helper.make_graph([helper.make_node("Gemm", ["ids", "w", "b"], ["y"])], "linear", *ends)
+    model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+    fill_in_blocks(model, {"w": weight, "b": np.zeros(len(weight))}, path := folder / "network.onnx")
+    return path
+
+
 @pytest.mark.skipif(platform.machine() != "x86_64" or not shutil.which("qemu-x86_64"), reason="needs qemu-user")
-def test_products_do_not_overflow_on_a_processor_without_vnni(tmp_path):
-    """Every level is at its greatest here, so a sum of pairs that is cut off at 16 bits would give 101."""
-    path = write_product(tmp_path, *np.ones((2, 200, 200), np.float32))
-    quantise(path, [(pack([0]),)])
+@pytest.mark.parametrize("size", [200, 192], ids=["one scale", "in blocks"])
+def test_products_do_not_overflow_on_a_processor_without_vnni(tmp_path, size):
+    """Every level is at its greatest here, so a sum of pairs that is cut off at 16 bits would give about half."""
+    if size == 200:
+        quantise(path := write_product(tmp_path, *np.ones((2, size, size), np.float32)), [(pack([0]),)])
+    else:
+        path = write_in_blocks(tmp_path, *np.ones((2, size, size), np.float32))
     haswell = ["qemu-x86_64", "-cpu", "Haswell", sys.executable, "-c", RUN, path]
-    assert float(subprocess.run(haswell, capture_output=True, check=True).stdout) == pytest.approx(200, abs=0.1)
+    assert float(subprocess.run(haswell, capture_output=True, check=True).stdout) == pytest.approx(size, abs=0.1)
+
+
+def test_in_blocks_a_loud_row_does_not_change_its_neighbour(tmp_path):
+    words, weight = np.random.default_rng(0).standard_normal((2, 192, 192), np.float32)
+    words[1] *= 1000
+    network = OnnxNetwork(write_in_blocks(tmp_path, words, weight))
+    [[alone]], [[beside, _]], exact = network(pack([0])), network(pack([0, 1])), words[0] @ weight
+    np.testing.assert_allclose(beside, alone, atol=1e-4)
+    assert np.linalg.norm(alone - exact) / np.linalg.norm(exact) < 0.02
 
 
 def test_one_loud_channel_does_not_drown_the_others(tmp_path):

@@ -1,10 +1,10 @@
 """What fingerprints cannot settle, and the files themselves can: small differences, motion, and sharpness."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
 from typing import TypeVar
 
 import numpy as np
+from cachetools.func import lru_cache
 from PIL import Image, ImageFilter
 
 from plato2.images.decoding import BrokenImage, opened, picture, read_image
@@ -43,8 +43,8 @@ class CloserLook:
         for nearest in np.argsort(gaps, kind="stable"):
             if gaps[nearest] >= _SAME_SKETCH or misses == _MOST_MISSES:
                 return
-            images = self._detail(place), self._detail(others[nearest])
-            if all(images) and _greatest_difference(*images) < _SAME_SHADE:
+            first, second = self._detail(place), self._detail(others[nearest])
+            if first and second and _greatest_difference(first, second) < _SAME_SHADE:
                 yield others[nearest]
             else:
                 misses += 1

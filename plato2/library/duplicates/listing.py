@@ -1,8 +1,7 @@
 """The groups of near-duplicates, kept between calls, as finding them compares all pairs."""
 
-from functools import lru_cache
-
 import numpy as np
+from cachetools.func import lru_cache
 
 from plato2.library.duplicates import groups
 from plato2.library.entry import Entry, Filter

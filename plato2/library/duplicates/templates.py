@@ -1,9 +1,10 @@
 """Variants of a template: images that hold the same picture, whatever their captions and however they are laid out."""
 
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
+from cachetools.func import lru_cache
 
 from plato2.images.decoding import BrokenImage, ImageSource, picture
 from plato2.library.duplicates.copies import Copies

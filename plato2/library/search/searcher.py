@@ -3,10 +3,10 @@
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from typing import NamedTuple, get_args
 
 import numpy as np
+from cachetools.func import lru_cache
 
 from plato2.images.decoding import ImageSource
 from plato2.library import word_matching

@@ -10,7 +10,7 @@ import numpy as np
 
 from plato2 import Chat, Library, Turn
 from plato2.chat.learning.recording import Rated, Rating, Recorder
-from plato2.embeddings.sentences import TextEncoder
+from plato2.embeddings.sentences import DEFAULT, TextEncoder, export_encoder
 from plato2.library.store import Kind, Record
 
 _CALLS = 12
@@ -55,12 +55,13 @@ def enlarge(library: Library, size: int) -> None:
                 store.put_vector(kind, row, vector / np.linalg.norm(vector))
 
 
-def beside_encoding(chats: Sequence[Chat], questions: Sequence[Sequence[Turn]]) -> np.ndarray:
+def beside_encoding(chats: Sequence[Chat], questions: Sequence[Sequence[Turn]], scratch: Path) -> np.ndarray:
     """Median milliseconds of encoding the last message alone in float32, and then of each chat's whole suggestion.
 
     As in a running conversation, a chat has met the earlier messages before.
     """
-    encoder, times = TextEncoder.load(), []
+    export_encoder(DEFAULT, scratch / "float32")
+    encoder, times = TextEncoder.load(scratch / "float32"), []
     for turns in (one for one in questions if len(one) > 1 and one[-1].text):
         for chat in chats:
             chat.suggest(turns[:-1])
@@ -77,7 +78,7 @@ def measure_speed(chat: Chat, questions: Sequence[Sequence[Turn]], size: int, sc
     enlarge(large, size)
     one = Chat(large, chat.ranker)
     print(f"among {size}: start-up and first call {milliseconds(one, other[-1:]):.0f} ms")
-    alone, few, many = beside_encoding([Chat(chat.library, chat.ranker), one], questions[3 :: step // 3])
+    alone, few, many = beside_encoding([Chat(chat.library, chat.ranker), one], questions[3 :: step // 3], scratch)
     print(f"encoding the message alone {alone:.1f} ms")
     for count, taken in ((len(chat.library), few), (size, many)):
         print(f"a suggestion among {count} {taken:.1f} ms: {alone / taken:.2f} times as fast")

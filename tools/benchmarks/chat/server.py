@@ -1,7 +1,8 @@
-"""`plato2 serve` under load, and the cost of HTTP beside the same call in Python.
+"""`plato2 serve` under load, the cost of HTTP beside the same call in Python, and many clients beside one.
 
     python tools/benchmarks/chat/server.py load DATA [--ranker MODEL] [--requests 2000] [--clients 16]
     python tools/benchmarks/chat/server.py overhead DATA [--ranker MODEL] [--requests 200]
+    python tools/benchmarks/chat/server.py clients DATA [--ranker MODEL] [--requests 400] [--clients 16]
 
 DATA is in MOD's layout. Its `meme_set/` is indexed into a scratch library, which is served on loopback. After the load
 the server is killed, and every write that it acknowledged is looked for in the library's file.
@@ -9,6 +10,7 @@ the server is killed, and every write that it acknowledged is looked for in the 
 
 import argparse
 import io
+import json
 import os
 import random
 import statistics
@@ -19,7 +21,8 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
@@ -155,9 +158,36 @@ def overhead(library: Library, ranker: Path | None, conversations: list[list[Tur
     print(f"HTTP over Python: {ratio:.2f} by the medians, {used['HTTP'] / used['Python']:.2f} by processor time")
 
 
+def talk(port: int | None, bodies: list[str]) -> None:
+    """By the standard library's client, which takes less of the two cores than httpx."""
+    with closing(HTTPConnection("127.0.0.1", port)) as connection:
+        for body in bodies:
+            connection.request("POST", "/v1/suggest", body, {"Content-Type": "application/json"})
+            response = connection.getresponse()
+            assert response.read() and response.status == 200
+
+
+def many_clients(
+    library: Library, ranker: Path | None, conversations: list[list[Turn]], requests: int, clients: int
+) -> None:
+    """Each client follows conversations turn by turn. Every run has a new server, to which the same turns are new."""
+    bodies, rates = [json.dumps(body_of(turns)) for turns in conversations[:requests]], defaultdict(list)
+    for count in [1, clients] * 5:
+        shares = [bodies[n * requests // count : (n + 1) * requests // count] for n in range(count)]
+        with serving(library.path, ranker) as (server, client), ThreadPoolExecutor(count) as pool:
+            while server.cpu_percent(interval=0.5) > 5:  # it loads the models for uploads in the background
+                pass
+            start = time.perf_counter()
+            list(pool.map(talk, [client.base_url.port] * count, shares))
+            rates[count].append(requests / (time.perf_counter() - start))
+    ratios = [many / one for one, many in zip(rates[1], rates[clients], strict=True)]
+    print("suggestions a second:", {count: round(statistics.median(each)) for count, each in rates.items()})
+    print(f"{statistics.median(ratios):.2f}× ({min(ratios):.2f}–{max(ratios):.2f})")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("measure", choices=["load", "overhead"])
+    parser.add_argument("measure", choices=["load", "overhead", "clients"])
     parser.add_argument("data", type=Path)
     parser.add_argument("--ranker", type=Path)
     parser.add_argument("--requests", type=int)
@@ -168,6 +198,8 @@ def main() -> None:
         library.index(asked.data / "meme_set")
         if asked.measure == "load":
             load(library, asked.ranker, conversations, asked.requests or 2000, asked.clients)
+        elif asked.measure == "clients":
+            many_clients(library, asked.ranker, conversations, asked.requests or 400, asked.clients)
         else:
             overhead(library, asked.ranker, conversations, asked.requests or 200)
 

@@ -54,7 +54,8 @@ def overlaps(grams: word_matching.Grams, queries: Sequence[str], spelt: Sequence
 def exact_first_ten(store: Store, queries: Sequence[Query]) -> list[np.ndarray]:
     """Rows, from the exact score of every entry."""
     rows = np.sort(store.rows_where(Filter()))
-    grams, parts = Statistics.of(store, rows).grams, {name: [] for name in ("words", *queries[0].vectors)}
+    grams = Statistics.of(store, rows).grams
+    parts: dict[str, list[np.ndarray]] = {name: [] for name in ("words", *queries[0].vectors)}
     for page in pages(rows, 10_000):
         parts["words"].append(overlaps(grams, [query.spelt for query in queries], store.spellings(page)))
         for kind in queries[0].vectors:
