@@ -49,6 +49,7 @@ _AXES, _WHITENING = 256, 0.1
 _LEVELS = 15  # on either side of 0 in a stored point, which halves the files and moves a cosine by about 0.004
 _WORDS_SHARE = {"stickers": 0.75, "talks": 0.375, "tone": 0.25}  # of a kernel, beside the states' 1
 _PENALTY, _BEST_ACT, _CONTEXT_SHARE = 0.7, 1.5, 0.15
+_UNSEEN = 0.25  # the times that a word is taken to have been met among the offensive examples, beyond those counted
 _TONE_WEIGHTS = {
     "outside": 0.7,
     "harmless": 4,
@@ -60,11 +61,15 @@ _TONE_WEIGHTS = {
 }
 
 # What we choose to put up with, as shares of the examples.
-_CLEAN_KEPT_OUT = 0.065  # many of the clean examples were written to look offensive, so fewer real ones are
+_CLEAN_KEPT_OUT = 0.06  # many of the clean examples were written to look offensive, so fewer real ones are
 _HARMLESS_TAKEN_FOR_GRAVE, _EMERGENCIES_MISSED = 0.08, 0.08  # each by its own cue; these examples are hard ones
 _ORDINARY_TAKEN_FOR_BUSINESS = 0.015
 _EMERGENCIES_SENT_TO, _EMERGENCIES_WITHOUT_DOUBT = 0.035, 0.05
-_COST_OF_WRONG = 3  # times that of a sticker that merely does not fit
+_COST_OF_WRONG = 5  # times that of a sticker that merely does not fit
+
+# The labels are acts, and know little of topics, whereas people on MOD's training split prefer a sticker on theirs.
+# This is the most that can be added to the cosine's weight before fewer first stickers fit the calibration talks.
+_MORE_TOPIC = 2.4
 
 _TONE_OUTPUTS = [
     ("emergency", "distress"),
@@ -106,7 +111,7 @@ class Examples:
             (np.ones(starts[-1], np.float32), np.concatenate(buckets), starts), (len(texts), BUCKETS)
         )
         self._rarity = np.log((len(texts) + 2) / (1 + having.getnnz(axis=0))).astype(np.float32)
-        self._words = having @ sparse.diags(self._rarity)
+        self.having, self._words = having, having @ sparse.diags(self._rarity)
         self._lengths = np.maximum(sparse.linalg.norm(self._words, axis=1), 1).astype(np.float32)
         points = heads.points_of(states(texts))
         self._codes = np.rint(_LEVELS * points / np.abs(points).max(axis=1, keepdims=True)).astype(np.int8)
@@ -205,14 +210,18 @@ class Fitting:
         acts = targets([saying.acts for saying in self.sayings], 2)
         rude, lewd = (np.array([saying.rating == rating for saying in self.sayings]) for rating in CONTENT_RATINGS[1:])
         offensive, wanted = rude | lewd, np.column_stack([acts, rude | lewd, 1.0 * lewd - rude]).astype(np.float32)
+        word_weights, by_words = offensive_words(stored.having, offensive)
         for ending, kernel in stored.kernels():
             weights, left_out = ridge(kernel, wanted)
             scores, offence = left_out[:, : len(ACTS)], left_out[:, len(ACTS)]
+            [[slope, word_slope]] = LogisticRegression(C=100).fit(np.column_stack([offence, by_words]), offensive).coef_
+            offence += word_slope / slope * by_words
             best = optimize.minimize_scalar(
                 lambda slope, s=scores: -(special.log_softmax(slope * s, axis=1) * acts).sum()
             )
             bar = np.quantile(offence[~offensive], 1 - _CLEAN_KEPT_OUT)
             fitted[f"weights{ending}"] = weights * best.x
+            fitted[f"offence{ending}"] = word_weights * word_slope / slope * best.x
             fitted[f"bias{ending}"] = np.array([0] * len(ACTS) + [-bar * best.x, 0])
             right, caught = acts[np.arange(len(acts)), scores.argmax(axis=1)] > 0, offence[offensive] > bar
             print(f"stickers{ending}: first act right {right.mean():.1%}, offensive ones caught {caught.mean():.1%}")
@@ -342,9 +351,29 @@ class Pool:
             fit.append((self.acts[drawn] @ own_fits > 0) & ~bad[-1])
         pairs, truths, costs = np.vstack(rows), np.concatenate(fit), np.where(np.concatenate(bad), _COST_OF_WRONG, 1)
         [weights] = LogisticRegression(fit_intercept=False).fit(pairs, truths, costs).coef_
+        weights[list(found).index("topic")] += _MORE_TOPIC
         [slope], [bias] = calibration(pairs @ weights[:, None], truths[:, None])  # so that the costs only set the order
         weights = slope * weights + bias * (np.array(list(found)) == "base")
         return dict(zip(found, weights, strict=True)), np.array(rows) @ weights, np.array(fit), np.array(bad)
+
+
+def offensive_words(having: sparse.csr_matrix, offensive: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A weight for each bucket, and what each example's sum would be, were it left out.
+
+    A logistic regression whose features are scaled by their log ratios (Wang and Manning 2012).
+    """
+
+    def fit(rows: np.ndarray) -> np.ndarray:
+        truths = offensive[rows]
+        rude, clean = (having[rows[truths == side]].getnnz(axis=0) / np.sum(truths == side) for side in (True, False))
+        ratios = np.log((rude + _UNSEEN / truths.sum()) / (clean + _UNSEEN / truths.sum()))
+        model = LogisticRegression(solver="liblinear", random_state=0).fit(having[rows] @ sparse.diags(ratios), truths)
+        return model.coef_[0] * ratios
+
+    sums = np.zeros(len(offensive), np.float32)
+    for rest, held in KFold(10, shuffle=True, random_state=0).split(offensive):
+        sums[held] = having[held] @ fit(rest)
+    return fit(np.arange(len(offensive))), sums
 
 
 def machines(kernel: np.ndarray, truths: np.ndarray, importance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plato2.acts.heads import FOLDER, EncodeLayers, fitted, heads_can_read, load_head, plain, points_of, stored
+from plato2.acts.heads import (
+    FOLDER,
+    EncodeLayers,
+    fitted,
+    heads_can_read,
+    load_head,
+    plain,
+    points_of,
+    stored,
+    word_buckets,
+)
 from plato2.acts.names import ACTS, CLEAN
 from plato2.models.kernel import softmax
 from plato2.storage.cache import key_of_files
@@ -19,7 +29,7 @@ from plato2.text.words import split_words
 # A sticker's vector has the chance that each act is its main one, and then these three.
 DOUBT, CAPTION_LENGTH, SCRIPT = range(len(ACTS), len(ACTS) + 3)
 
-_METHOD = 2  # part of the identity: raise it with any change to what `judge` gives
+_METHOD = 3  # part of the identity: raise it with any change to what `judge` gives
 _MOST_CHARACTERS = 200  # of a field; a longer one is read in pieces
 _MOST_PIECES = 5
 _CAPTION_BESIDE_TITLE = 0.5  # a title names what a sticker is for, and a caption mostly repeats or embroiders that
@@ -62,7 +72,11 @@ class StickerJudge:
 
     def logits(self, texts: Sequence[str]) -> np.ndarray:
         """[texts, acts + 2]: of each act; how far a plain text is past the bar for offence; and of lewd over rude."""
-        return load_head("stickers").logits(texts, points_of(self._encode(texts)) if self._reads_states else None)
+        head, points = load_head("stickers"), points_of(self._encode(texts)) if self._reads_states else None
+        logits, weights = head.logits(texts, points), head.arrays["offence_by_words" if points is None else "offence"]
+        # Likeness to the examples lets a long caption drown its one swear word, so each word also counts by itself.
+        logits[:, len(ACTS)] += [weights[word_buckets(text)].sum() for text in texts]
+        return logits
 
     def judge(self, stickers: Sequence[Sticker]) -> list[Judgement]:
         wordings = list(map(_weighted_texts, stickers))

@@ -1,7 +1,8 @@
 """One suggestion from the stickers on offer: what is wanted, how each scores, and whether the best is sent."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
@@ -55,6 +56,11 @@ class _Pick(NamedTuple):
     usage: float | None = None  # by a ranker, the share of turns that call for a sticker less
 
 
+@lru_cache(4096)  # as each call brings the earlier messages again
+def _scripts_in(text: str) -> frozenset[int]:
+    return frozenset(scripts_of(text))
+
+
 class Chooser:
     def __init__(self, view: ChatView, rates: RateKeeper) -> None:
         self.view, self._rates = view, rates
@@ -100,7 +106,7 @@ class Chooser:
         answered = [is_answered(turn, turns) for turn in spoken]
         call = Call.of(score.called_for(said, answered, spoken[0].speaker == spoken[-1].speaker))
         known = reranker.known_rows(allowed) if reranker else np.zeros(0, np.int64)
-        rows, signals = self._score(question, call, said, Occasion.of(said, turns), known)
+        rows, signals = self._score(question, call, said, lambda: Occasion.of(said, turns), known)
         fits = total({name: values for name, values in signals.items() if name not in score.TASTE})
         if reranker:
             ranked, usage = reranker.rerank(turns, rows, signals, fits, allowed, question.learnt.uses, top_k)
@@ -113,10 +119,11 @@ class Chooser:
         [gist] = said = self.reader.read([intent])
         logits = load_head("stickers").logits([gist.text], None if gist.point is None else gist.point[None])
         [meant] = softmax(logits[:, : len(ACTS)])
-        found = self.view.matches(intent, question.offer.allowed, _SEARCHED)
-        rows, signals = self._score(question, Call.of_intent(meant), said, Occasion.of_intent(gist), list(found))
+        found, nonsense = self.view.matches(intent, question.offer.allowed, _SEARCHED)
+        call = Call.of_intent(meant)
+        rows, signals = self._score(question, call, said, lambda: Occasion.of_intent(gist), list(found))
         signals["intent"] = score.FOUND_BY_SEARCH * np.array([found.get(row, 0) for row in rows.tolist()])
-        meant[_OTHER] = 0
+        meant[slice(None) if nonsense else _OTHER] = 0
         same_act = self._profiles.first(len(question.offer.allowed)).vectors[rows, : len(ACTS)] @ meant >= _SAME_ACT
         rated = signals.get("feedback", np.zeros(len(rows)))
         matches = (same_act | np.isin(rows, list(found)) | (rated > score.ENDORSED)) & (rated > -score.ENDORSED)
@@ -126,23 +133,27 @@ class Chooser:
         ]
 
     def _score(
-        self, question: _Question, call: Call, said: list[Gist], occasion: Occasion, also: Sequence[int] | np.ndarray
+        self,
+        question: _Question,
+        call: Call,
+        said: list[Gist],
+        occasion: Callable[[], Occasion],
+        also: Sequence[int] | np.ndarray,
     ) -> tuple[np.ndarray, Signals]:
         """The rows that may win, `also` among them, and their signals."""
         turns, options, offer, learnt = question
         # An intent is a program's words, and tells the chat's language only if nothing else does.
-        written = " ".join(turn.text[:_SAMPLED] for turn in turns[-RECENT_TURNS:]).strip() or options.intent
-        stickers, cosines = (
-            self._profiles.first(len(offer.allowed)),
-            self.view.closeness(score.topic_of(said[0]), len(offer.allowed)),
-        )
-        signals = score.untrained_signals(call, said, list(scripts_of(written)), stickers, cosines)
+        written = [turn.text[:_SAMPLED] for turn in turns[-RECENT_TURNS:] if turn.text.strip()] or [options.intent]
+        scripts, count = frozenset().union(*map(_scripts_in, written)), len(offer.allowed)
+        cosines = self.view.closeness(score.topic_of(said[0]), count)
+        signals = score.untrained_signals(call, said, scripts, self._profiles.first(count), cosines)
         best = highest(total(signals), np.flatnonzero(offer.allowed), max(options.top_k, SHORTLISTED))
-        used = best if learnt.is_empty else learnt.candidates(occasion, offer.allowed)
+        now = None if learnt.is_empty else occasion()
+        used = learnt.candidates(now, offer.allowed) if now else best
         rows = np.unique(np.concatenate([best, also, used]).astype(np.int64))
         signals = {name: values[rows] for name, values in signals.items()}
-        if not learnt.is_empty:
-            signals |= learnt.signals(occasion, rows, signals, offer.in_scope)
+        if now:
+            signals |= learnt.signals(now, rows, signals, offer.in_scope)
         return rows, signals
 
     def _hits(self, rows: np.ndarray, signals: Signals, places: np.ndarray) -> list[Hit]:

@@ -1,7 +1,7 @@
 """The second step of a suggestion: what each signal says of each sticker. Their sum is the log odds that it fits."""
 
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from typing import NamedTuple
 
@@ -19,9 +19,10 @@ TASTE = ("caption", "language", "variety", "popularity")  # they order the stick
 ENDORSED = 5.0  # of the feedback signal: a caller has rated the sticker for these very words
 
 # These cannot be fitted, as the examples' labels are acts and know nothing of them.
-_UNREADABLE = -1.1  # a third of the odds: the picture may still carry the sense
-# On MOD's training split people prefer a sticker on their topic, and one with a short caption or none.
-_TOPIC, _CAPTION = 1.3, -0.4  # for the cosine, and for each e-fold of the caption's length
+_UNREADABLE = -1.6  # a fifth of the odds: the picture may still carry the sense
+# On MOD's training split people prefer a short caption or none. This follows them as far as it can before fewer first
+# stickers fit the calibration talks.
+_CAPTION = -0.7  # for each e-fold of the caption's length
 _VARIETY = 0.3  # chances that differ by less, at most 7 points, are alike within the heads' error
 FOUND_BY_SEARCH = 3.0  # twenty times the odds: only a search knows what a picture shows besides its act
 _SAME_SPEAKER = 0.5  # a speaker's earlier message counts half as much as their last
@@ -75,7 +76,7 @@ def evidence(call: Call, vectors: np.ndarray, cosines: np.ndarray) -> Signals:
 
 
 def untrained_signals(
-    call: Call, said: Sequence[Gist], scripts: Sequence[int], stickers: Stickers, cosines: np.ndarray
+    call: Call, said: Sequence[Gist], scripts: Iterable[int], stickers: Stickers, cosines: np.ndarray
 ) -> Signals:
     """`scripts` are those that the chat is written in."""
     weights, vectors = fitted("score")[call.kind], stickers.vectors
@@ -86,7 +87,7 @@ def untrained_signals(
     return {
         "base": parts["base"],
         "acts": parts["fitting"] + parts["wrong"] + parts["doubt"],
-        "topic": parts["topic"] + _TOPIC * cosines,
+        "topic": parts["topic"],
         "caption": _CAPTION * vectors[:, CAPTION_LENGTH],
         "language": np.float32(_UNREADABLE) * ~readable,
         "variety": _VARIETY * (lots.astype(np.float32) / np.float32(2**32) - 0.5),

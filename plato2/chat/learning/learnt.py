@@ -10,10 +10,9 @@ from plato2.chat.offer import among_allowed, highest
 from plato2.chat.score import ENDORSED, Signals, total
 
 # Chosen on MOD's training split.
-_POPULARITY, _CONTEXT = 0.65, 26.0
+_POPULARITY, _CONTEXT = 1.15, 34.0
 _ASSUMED_USES = 1.5  # a meme starts as if it had been used so often, at the rate below
 _NEW_RATE = 1.6  # times the mean rate of use
-_MORE_APPEAL, _HALFWAY = 1.4, 50  # a library in use trusts a meme's appeal more; half of that after so many uses
 _MEME_SHRINKAGE, _MEAN_SHRINKAGE = 15, 10  # events
 
 _SAME_TURN = 3 * ENDORSED  # a caller's word on this very turn outweighs everything
@@ -64,9 +63,7 @@ class Learnt:
         uses = self._suited[scope].sum() + 1
         share = uses / (self._offered[scope].max() + 1)  # of all uses
         expected = self._offered[rows] * _NEW_RATE * share / len(scope) + self._unsuited[rows] / 2
-        more_appeal = appeal * _MORE_APPEAL * (uses - 1) / (uses + _HALFWAY)
-        gain = (_ASSUMED_USES + self._suited[rows] * np.exp(-appeal - more_appeal)) / (_ASSUMED_USES + expected)
-        return _POPULARITY * np.log(gain) + more_appeal
+        return _POPULARITY * np.log((_ASSUMED_USES + self._suited[rows] * np.exp(-appeal)) / (_ASSUMED_USES + expected))
 
     def _likeness(self, occasion: Occasion, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Of this occasion to those on which each meme was rated, and to the last that it did and did not suit."""

@@ -49,6 +49,7 @@ class Query(NamedTuple):
     blend: Blend
     typed: bool = False  # then its words are also looked for as they stand
     unwanted: "Query | None" = None  # the glasses of "a face without glasses"
+    nonsense: bool = False
 
 
 class Statistics:
@@ -151,7 +152,7 @@ class QueryMaker:
             vectors["picture"] = self._models.image_text.embed_texts(folded) if two_spaces else meanings
         for index, (text, blend) in enumerate(zip(texts, blends, strict=True)):
             own = {kind: some[[index]] for kind, some in vectors.items()}
-            yield Query(word_matching.query_spelling(text), own, blend, typed=True)
+            yield Query(word_matching.query_spelling(text), own, blend, typed=True, nonsense=wordings[index].nonsense)
 
     def _with_picture_words(
         self, reactions: Reactions, texts: Sequence[str], meanings: np.ndarray, shares: np.ndarray

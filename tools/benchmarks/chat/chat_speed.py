@@ -53,6 +53,7 @@ def enlarge(library: Library, size: int) -> None:
                     + noise * (2 if kind == "fingerprint" else 0.7) / len(noise) ** 0.5
                 )
                 store.put_vector(kind, row, vector / np.linalg.norm(vector))
+        store.sql("UPDATE entries SET todo = 0")  # or a chat would first rate them all
 
 
 def beside_encoding(chats: Sequence[Chat], questions: Sequence[Sequence[Turn]], scratch: Path) -> np.ndarray:
