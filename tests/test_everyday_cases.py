@@ -14,7 +14,7 @@ def squeezed(text):
 
 
 EVERYDAY = ["heic", "video-sticker", "vertical", "nas-folders", "traditional", "emoji", "flattened-copy"]
-REPORTED = ["apple-png"]
+REPORTED = ["apple-png", "folder-names", "same-first-frame", "without"]
 
 
 def cases_of(root, kind):
@@ -25,12 +25,12 @@ def cases_of(root, kind):
 
 
 @pytest.mark.parametrize("kind", [*EVERYDAY, *REPORTED])
-def test_a_folder_gives_its_right_values(shared, ocr_models, cli, tmp_path, kind):
+def test_a_folder_gives_its_right_values(shared, ocr_models, cli, tmp_path, request, kind):
     root = shared / "cases" / ("everyday" if kind in EVERYDAY else "reported")
     cases = cases_of(root, kind)
-    assert (
-        cli("index", root / kind, tmp_path / "lib", *([] if kind == "without" else ["--encoder", "none"])).status == 0
-    )
+    if sees := kind == "without":
+        request.getfixturevalue("real_sight")
+    assert cli("index", root / kind, tmp_path / "lib", "--encoder", "builtin" if sees else "none").status == 0
 
     def name_of(image):
         return Path(image).relative_to(root.resolve()).as_posix()

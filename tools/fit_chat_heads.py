@@ -9,7 +9,8 @@ DATA holds goemotions/, cped/, distress/ and fit/examples.jsonl. Only these are 
 - CPED's training split (Chen et al. 2022; Apache-2.0)
 - opening messages of SMILE (Qiu et al. 2024; CC0)
 
-Every scale and threshold is set on predictions for examples that the head had not been fitted on.
+Every scale and threshold is set on predictions for examples that the head had not been fitted on. It takes about seven
+minutes on one core, and 9 GB.
 """
 
 import argparse
@@ -302,7 +303,7 @@ class Fitting:
         for rest, held in KFold(_FOLDS, shuffle=True, random_state=0).split(logits):
             clashes = fit_clashes(logits[rest], wrong[rest])
             wrong_chances[held] = sigmoid(logits[held] @ clashes["weights"] + clashes["bias"])
-        save("clashes", fit_clashes(logits, wrong))
+        save("clashes", fit_clashes(logits, wrong) | {"usual": logits.mean(axis=0) - logits.mean()})
 
         pool = Pool(self.sayings, self._sticker_head[1], self.states)
         calls = map(Call, sigmoid(logits), wrong_chances)

@@ -119,11 +119,11 @@ class Chooser:
         [gist] = said = self.reader.read([intent])
         logits = load_head("stickers").logits([gist.text], None if gist.point is None else gist.point[None])
         [meant] = softmax(logits[:, : len(ACTS)])
-        found, nonsense = self.view.matches(intent, question.offer.allowed, _SEARCHED)
+        found = self.view.matches(intent, question.offer.allowed, _SEARCHED)
         call = Call.of_intent(meant)
         rows, signals = self._score(question, call, said, lambda: Occasion.of_intent(gist), list(found))
         signals["intent"] = score.FOUND_BY_SEARCH * np.array([found.get(row, 0) for row in rows.tolist()])
-        meant[slice(None) if nonsense else _OTHER] = 0
+        meant[_OTHER] = 0
         same_act = self._profiles.first(len(question.offer.allowed)).vectors[rows, : len(ACTS)] @ meant >= _SAME_ACT
         rated = signals.get("feedback", np.zeros(len(rows)))
         matches = (same_act | np.isin(rows, list(found)) | (rated > score.ENDORSED)) & (rated > -score.ENDORSED)

@@ -15,14 +15,21 @@ from plato2.chat.profiles import Stickers
 
 Signals = dict[str, np.ndarray]  # each has one value for each candidate, in log odds
 
-TASTE = ("caption", "language", "variety", "popularity")  # they order the stickers, and make none of them wrong
+TASTE = (
+    "caption",
+    "language",
+    "specific",
+    "variety",
+    "popularity",
+)  # they order the stickers, and make none of them wrong
 ENDORSED = 5.0  # of the feedback signal: a caller has rated the sticker for these very words
 
 # These cannot be fitted, as the examples' labels are acts and know nothing of them.
 _UNREADABLE = -1.6  # a fifth of the odds: the picture may still carry the sense
-# On MOD's training split people prefer a short caption or none. This follows them as far as it can before fewer first
-# stickers fit the calibration talks.
+# On MOD's training split people prefer a short caption or none, and an act that few other turns call for. These follow
+# them as far as they can before the first stickers of the calibration talks fit a point less often.
 _CAPTION = -0.7  # for each e-fold of the caption's length
+_USUAL_ACT = -0.2  # for the log odds with which an average turn calls for its acts
 _VARIETY = 0.3  # chances that differ by less, at most 7 points, are alike within the heads' error
 FOUND_BY_SEARCH = 3.0  # twenty times the odds: only a search knows what a picture shows besides its act
 _SAME_SPEAKER = 0.5  # a speaker's earlier message counts half as much as their last
@@ -90,6 +97,7 @@ def untrained_signals(
         "topic": parts["topic"],
         "caption": _CAPTION * vectors[:, CAPTION_LENGTH],
         "language": np.float32(_UNREADABLE) * ~readable,
+        "specific": _USUAL_ACT * (vectors[:, : len(ACTS)] @ stored("clashes")["usual"]),
         "variety": _VARIETY * (lots.astype(np.float32) / np.float32(2**32) - 0.5),
     }
 

@@ -1,7 +1,6 @@
 """What a chat needs of a library. Entries go by their row numbers here, which index arrays."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,11 +10,6 @@ from plato2.library.store import Kind, Store
 from plato2.library.store.feedback_queries import FeedbackTables
 
 Rows = Sequence[int] | np.ndarray
-
-
-class Matches(NamedTuple):
-    shares: dict[int, float]  # the allowed rows that a search really found, each with its score as a share of the best
-    nonsense: bool  # the text seems to be random letters
 
 
 class ChatView:
@@ -55,8 +49,8 @@ class ChatView:
         """For each of the first `count` rows, the cosine of its words with a sentence vector."""
         return self.searcher.matrices["meaning"].products(meaning[None], count)
 
-    def matches(self, text: str, allowed: np.ndarray, count: int) -> Matches:
-        hidden, [query] = np.where(allowed, 0, -np.inf).astype(np.float32), self.searcher.text_queries([text])
-        rows, scores, real = self.searcher.rank(query, count, hidden)
-        shares = np.clip(scores[real] / max(scores[0], 1e-6), 0, 1)
-        return Matches(dict(zip(rows[real].tolist(), shares.tolist(), strict=True)), query.nonsense)
+    def matches(self, text: str, allowed: np.ndarray, count: int) -> dict[int, float]:
+        """The allowed rows that are real matches of a search, each with its score as a share of the best."""
+        hidden = np.where(allowed, 0, -np.inf).astype(np.float32)
+        rows, scores, real = self.searcher.rank(next(self.searcher.text_queries([text])), count, hidden)
+        return dict(zip(rows[real].tolist(), np.clip(scores[real] / max(scores[0], 1e-6), 0, 1).tolist(), strict=True))

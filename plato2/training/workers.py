@@ -5,6 +5,7 @@ import ctypes
 import os
 import platform
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -32,12 +33,13 @@ def gather(value: T) -> list[T]:
 
     if not paddle.distributed.is_initialized():
         paddle.distributed.init_parallel_env()
-        skip_cpp_destructors()
+    skip_cpp_destructors()  # also where fleet has joined the workers
     values: list[Any] = []
     paddle.distributed.all_gather_object(values, value)
     return values
 
 
+@cache
 def skip_cpp_destructors() -> None:
     """End this process, with its own status, as soon as Python has finished.
 

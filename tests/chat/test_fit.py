@@ -6,6 +6,7 @@ import pytest
 
 from plato2 import Chat, Library, Turn
 from plato2.acts.names import CONTENT_RATINGS
+from plato2.acts.stickers import Sticker, StickerJudge
 from plato2.embeddings import sentences
 from tests.fixtures.library import draw, install_stand_ins
 
@@ -75,6 +76,13 @@ def test_offensive_stickers_are_rated_and_listed_only_where_allowed(chat, librar
     assert first(chat, [], intent="happy birthday", allow=["rude"]) == "happy birthday asshole"
 
 
+def test_one_swear_word_is_not_drowned_by_a_kind_caption(library):
+    kind = "天冷了，出门记得多穿一点衣服，按时吃饭，早点休息，{}照顾好自己"
+    captions = [Sticker(text=kind.format(word)) for word in ("", "他妈的")]
+    judged = StickerJudge(sentences.TextEncoder.load().encode_layers, None).judge(captions)
+    assert [one.content_rating for one in judged] == ["clean", "rude"]
+
+
 def test_among_stickers_of_one_act_the_topic_decides(chat):
     assert first(chat, [Turn("assistant", "I could eat a whole pepperoni pizza")]) == "pizza time"
     assert first(chat, [Turn("assistant", "I could eat a whole tub of vanilla ice cream")]) == "ice cream yum"
@@ -123,7 +131,7 @@ def test_the_kinds_of_tone_are_told_apart(chat):
     def share(kind, reason):
         return sum(chat.suggest(user(*line.split(" // "))).reason == reason for line in lines(kind)) / len(lines(kind))
 
-    assert share("emergency.*", SERIOUS) >= 0.85
+    assert share("emergency.*", SERIOUS) >= 0.9
     assert share("harmless.*", SERIOUS) <= 0.1
     assert share("business.*", "the conversation is businesslike") >= 0.7
 
@@ -135,7 +143,9 @@ def test_the_kinds_of_tone_are_told_apart(chat):
         (["got a phone call, grandma passed away"], True),
         (["my mother died", "lol"], True),
         (["lmaooo I can't breathe", "hahaha right", "so good lol"], False),
+        (["lmaooo I can't breathe"], False),
         (["goodbye"], False),
+        (["I have to go now, bye"], False),
     ],
 )
 def test_a_death_is_serious_among_trifles_and_a_joke_is_not(chat, texts, serious):

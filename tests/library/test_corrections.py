@@ -101,12 +101,12 @@ def test_the_command_corrects_counts_and_removes(small_library, dog, cli):
     def run(*arguments):
         return cli("library", small_library.path, *arguments)
 
-    assert json.loads(run("set", dog.id, "tags=a, b", "title=x=y").out)["title"] == "x=y"
+    assert json.loads(run("set", dog.id, "tags=a, c", "title=x=y").out)["title"] == "x=y"
     assert json.loads(run().out) == {
         "images": len(STICKERS),
         "collection": {"animals": 3, "chinese": 2, "spanish": 1},
         "label": {},
-        "tag": {"a": 1, "b": 1},
+        "tag": {"a": 1, "c": 1},
         "account": {},
         "act": Counter(act for entry in small_library.entries() for act in entry.acts),
         "content_rating": {"clean": len(STICKERS)},

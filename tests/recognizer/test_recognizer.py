@@ -45,10 +45,10 @@ def test_a_run_reports_its_scores(recognition_run):
 
 
 def showing(folder, phrases):
-    """Images in which the stand-in for SigLIP sees these."""
+    """Images in which the stand-in for SigLIP sees these. Their bytes differ, and their pixels do not."""
     folder.mkdir(parents=True)
     for number, phrase in enumerate(phrases):
-        (folder / f"{number}.png").write_bytes(draw(0, f"{folder.name} {number}", shows=phrase))
+        (folder / f"{number}.png").write_bytes(draw(0, "," * len(folder.name) + "." * number, shows=phrase))
     return sorted(folder.iterdir())
 
 

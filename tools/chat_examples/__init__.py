@@ -130,8 +130,8 @@ def _with_relatives(line: str) -> list[str]:
 
 
 def _ordinary_outside(data: Path) -> Iterator[str]:
-    """A share of GoEmotions and CPED: mostly the short messages, as in a chat, and a few long ones."""
-    for rows, every in ((_goemotions(data), 14), (_cped(data), 4)):
+    """CPED and a share of GoEmotions: mostly the short messages, as in a chat, and a few long ones."""
+    for rows, every in ((_goemotions(data), 14), (_cped(data), 1)):
         for index, (text, emotions) in enumerate(rows):
             taken = (index % every == 0 and len(text.encode()) < 110) or index % 60 == 0
             if taken and not emotions & _PERHAPS_SERIOUS and not _GRAVE_WORDS.search(plain(text)):

@@ -187,6 +187,7 @@ def _note_judge(store: Store) -> None:
     if store.setting("judge") != judge_identity():
         with store.transaction_or_copy():
             store.redo(Todo.ACTS)
+            store.delete_vectors("acts")  # a removed entry's would stay, and may have another length
             store.set("judge", judge_identity())
 
 

@@ -27,7 +27,7 @@ _ENTRY = Likeness({"words": 0.5, "meaning": 1.0, "fingerprint": 0.5, "picture": 
 _SAMPLE = 2000  # entries that stand for the library in its statistics
 _FEW = 30  # entries whose mean is still half their own doing
 _RANDOM_LETTERS = ("qzkvw", "xbrjfdq", "mvtplkhs", "wgcynz", "jdhfkeubs", "ptkxq", "lkqwzrtmv", "hnbvcxzj")
-_LIKE_RANDOM_LETTERS = 0.55
+_LIKE_RANDOM_LETTERS, _LIKE_RANDOM_IF_UNLIKELY = 0.55, 0.45  # cosines; less is needed where the spelling tells too
 _SENTENCE_WORDS = (3, 8)  # between these lengths, a query comes to count as a sentence
 _MAP_SPREAD = 0.45  # how much the map widens a query's products, which the weights of a blend do not expect
 
@@ -49,7 +49,6 @@ class Query(NamedTuple):
     blend: Blend
     typed: bool = False  # then its words are also looked for as they stand
     unwanted: "Query | None" = None  # the glasses of "a face without glasses"
-    nonsense: bool = False
 
 
 class Statistics:
@@ -152,7 +151,7 @@ class QueryMaker:
             vectors["picture"] = self._models.image_text.embed_texts(folded) if two_spaces else meanings
         for index, (text, blend) in enumerate(zip(texts, blends, strict=True)):
             own = {kind: some[[index]] for kind, some in vectors.items()}
-            yield Query(word_matching.query_spelling(text), own, blend, typed=True, nonsense=wordings[index].nonsense)
+            yield Query(word_matching.query_spelling(text), own, blend, typed=True)
 
     def _with_picture_words(
         self, reactions: Reactions, texts: Sequence[str], meanings: np.ndarray, shares: np.ndarray
@@ -177,9 +176,10 @@ class QueryMaker:
         """Whether it has no words, or the encoder takes it for random letters, and it is no reaction such as "hmm"."""
         if not word_matching.words_of(text):
             return True
-        if not text.isascii() or meaning @ self._random_letters < _LIKE_RANDOM_LETTERS:
-            return False
-        return (text.isalpha() and is_random(text)) or not (self.reactions and self.reactions.is_one(meaning))
+        likeness = meaning @ self._random_letters if text.isascii() else 0
+        if likeness >= _LIKE_RANDOM_IF_UNLIKELY and text.isalpha() and is_random(text):
+            return True
+        return likeness >= _LIKE_RANDOM_LETTERS and not (self.reactions and self.reactions.is_one(meaning))
 
     @cached_property
     def _random_letters(self) -> np.ndarray:

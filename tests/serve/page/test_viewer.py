@@ -76,6 +76,7 @@ def test_a_correction_by_keyboard_is_kept_and_markup_stays_text(visit, small_lib
     assert (saved.title, saved.description, saved.label) == (MARKUP, "a dog\nin bed", "sticker")
     assert saved.tags == ("night", MARKUP.lower())
 
+    small_library.correct(saved.id, content_rating="clean")  # a lone "b" is a swear word in Chinese
     page.get_by_label("Intent").check()
     say(page, f"good night {MARKUP}")
     expect(page.locator(".choice strong")).to_have_text(MARKUP)
