@@ -78,6 +78,11 @@ class StickerJudge:
         logits[:, len(ACTS)] += [weights[word_buckets(text)].sum() for text in texts]
         return logits
 
+    def pictures_of_acts(self, texts: Sequence[str]) -> np.ndarray:
+        """For each text, the direction in the default SigLIP's space of the pictures that do what it says."""
+        chances = softmax(self.logits(list(map(plain, texts)))[:, : len(ACTS)])[:, :-1]  # the last act is "other"
+        return chances @ stored("pictures")["directions"][: len(ACTS) - 1]
+
     def judge(self, stickers: Sequence[Sticker]) -> list[Judgement]:
         wordings = list(map(_weighted_texts, stickers))
         texts = list({text: None for wording in wordings for text in wording})

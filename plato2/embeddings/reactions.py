@@ -45,17 +45,20 @@ class Reactions:
         """Fill the cache now, to spare the first search the wait."""
         _ = self._pictures, self._neutral, self._sayings
 
-    def queries(self, texts: Sequence[str], meanings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def queries(
+        self, texts: Sequence[str], meanings: np.ndarray, weights: np.ndarray | float = 1
+    ) -> tuple[np.ndarray, np.ndarray]:
         """For each text and its sentence vector, a vector whose product with a picture's says how well they fit.
 
         Some pictures are near to every text of a language, so a part of that language's mean is taken away. The
         second result is the same with all of the mean taken away, which is worse for ordering but has a true zero.
+        `weights`, [texts, 1], are those of the reactions beside SigLIP's own vector.
         """
         neutral = self._neutral[[int(bool(re.search(f"[{HAN_AND_KANA}]", text))) for text in texts]]
         cosines = np.maximum.reduceat(meanings @ self._sayings.T, self._starts, axis=1)
         directions = softmax(cosines / _WORD_TEMPERATURE) @ self._pictures
         nearness = np.interp(cosines.max(axis=1), _NEAR, (0, 1)).astype(np.float32)
-        vectors = self._sight.embed_texts(texts) + nearness[:, None] * directions
+        vectors = self._sight.embed_texts(texts) + weights * nearness[:, None] * directions
         return vectors - _NEUTRAL_SHARE * neutral, vectors - neutral
 
     def is_one(self, meaning: np.ndarray) -> bool:

@@ -22,7 +22,8 @@ Signals = Mapping[str, np.ndarray]
 TEXT_WEIGHTS = {"words": 1.0, "meaning": 1.0, "picture": 1.7}
 _PICTURE_WEIGHT = 4.1
 # By the query's script. SigLIP hardly reads a Chinese caption, so there the sentence encoder must do more.
-_WORDLESS_GAIN = {"spaced": 1.3, "unspaced": 1.6}  # an entry with no wording can be found only by its picture
+# An entry with no wording can be found only by its picture, whose score gets this factor and this head start.
+_WORDLESS = {"spaced": (1.3, 0.0), "unspaced": (1.0, 0.15)}
 _WORDING_WEIGHTS = {
     "spaced": {"words": 0.54, "meaning": 0.46, "picture": 0.6},
     "unspaced": {"words": 0.54, "meaning": 0.6, "picture": 0.6},
@@ -85,7 +86,8 @@ class PictureOrWording:
     def scores(self, signals: Signals, rough: bool = False) -> np.ndarray:
         signals = {**signals, "picture": signals["picture"] - np.float32(self.usual)}
         picture = _PICTURE_WEIGHT * signals["picture"]
-        np.multiply(picture, _WORDLESS_GAIN[self.wording.script], out=picture, where=signals["meaning"] == 0)
+        (gain, head_start), wordless = _WORDLESS[self.wording.script], np.flatnonzero(signals["meaning"] == 0)
+        picture[wordless] = gain * picture[wordless] + head_start
         short = _WORDING_WEIGHTS[self.wording.script]
         weights = {name: (1 - self.length) * short[name] + self.length * _SENTENCE_WEIGHTS[name] for name in signals}
         wording = _weighted_sum(signals, weights)

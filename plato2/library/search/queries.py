@@ -29,7 +29,7 @@ _FEW = 30  # entries whose mean is still half their own doing
 _RANDOM_LETTERS = ("qzkvw", "xbrjfdq", "mvtplkhs", "wgcynz", "jdhfkeubs", "ptkxq", "lkqwzrtmv", "hnbvcxzj")
 _LIKE_RANDOM_LETTERS, _LIKE_RANDOM_IF_UNLIKELY = 0.55, 0.45  # cosines; less is needed where the spelling tells too
 _SENTENCE_WORDS = (3, 8)  # between these lengths, a query comes to count as a sentence
-_MAP_SPREAD = 0.45  # how much the map widens a query's products, which the weights of a blend do not expect
+_MAP_SPREAD = 0.6  # how much the map widens a query's products, which the weights of a blend do not expect
 
 # Encoders hardly notice a negation, so what a query rules out is looked for apart.
 _WITHOUT = (
@@ -156,13 +156,14 @@ class QueryMaker:
     def _with_picture_words(
         self, reactions: Reactions, texts: Sequence[str], meanings: np.ndarray, shares: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """`Reactions.queries`, and a share of the shipped map if it suits the models. English gains nothing from it."""
-        vectors, leads = reactions.queries(texts, meanings)
+        """`Reactions.queries`. Where the models suit, `shares` of the shipped map and of the pictures of the text's
+        acts join it, and the reactions count less. English gains nothing from that."""
         identities = self._models.chosen.text_encoder.identity, self._models.image_text.identity
         if not (shares.any() and picture_words().suits(*identities)):
-            return vectors, leads
-        mapped, scale = shares * picture_words()(texts, meanings), 1 + _MAP_SPREAD * shares
-        return (vectors + mapped) / scale, (leads + mapped) / scale
+            return reactions.queries(texts, meanings)
+        vectors, leads = reactions.queries(texts, meanings, 1 - shares / 2)
+        mapped = shares * (picture_words()(texts, meanings) + self._models.judge.pictures_of_acts(texts))
+        return (vectors + mapped) / (scale := 1 + _MAP_SPREAD * shares), (leads + mapped) / scale
 
     def _without_vagueness(self, meanings: np.ndarray, statistics: Statistics) -> np.ndarray:
         """Less two directions that would bring the vaguest captions near to every query: the library's mean, and that
