@@ -41,6 +41,7 @@ from plato2.storage.cache import ImageCache, key_of
 from plato2.storage.tables import read_table
 
 EXAMPLES = Path(__file__).with_name("search_examples")
+KINDS = ("a picture", "a cartoon sticker", "a reaction meme", "an emoji")  # together they find more than any alone
 PENALTY = 0.3
 DIRECTIONS = 192  # of SigLIP's 768, to keep the file small
 LANGUAGES = {"spaced": "english", "unspaced": "chinese"}
@@ -101,7 +102,7 @@ def seen_by(sight: ImageTextModel, texts: Sequence[str]) -> np.ndarray:
 def fit_map() -> None:
     """Kernel ridge regression from each word to its concept's centred vector."""
     sight, concepts = Siglip.load(), [*written_pictures(), *written_reactions(), *named_emoji().values()]
-    targets = seen_by(sight, [f"a picture of {concept.picture}" for concept in concepts])
+    targets = np.mean([seen_by(sight, [f"{kind} of {one.picture}" for one in concepts]) for kind in KINDS], axis=0)
     targets -= targets.mean(axis=0)
     owners: dict[str, list[int]] = {}
     for number, concept in enumerate(concepts):

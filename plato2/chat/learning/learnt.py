@@ -12,7 +12,7 @@ from plato2.chat.score import ENDORSED, Signals, total
 # Chosen on MOD's training split.
 _POPULARITY, _CONTEXT = 1.15, 34.0
 _ASSUMED_USES = 1.5  # a meme starts as if it had been used so often, at the rate below
-_NEW_RATE = 1.6  # times the mean rate of use
+_NEW_RATE = 2.6  # times the mean rate of use: the most that costs the known memes nothing
 _MEME_SHRINKAGE, _MEAN_SHRINKAGE = 15, 10  # events
 
 _SAME_TURN = 3 * ENDORSED  # a caller's word on this very turn outweighs everything
