@@ -32,6 +32,7 @@ def open_session(model: Path, thread_count: int | None = None, packed: bool = Tr
     # An x86 processor without VNNI adds pairs of 8-bit products in 16 bits, which overflow. This takes exact kernels.
     options.add_session_config_entry("session.x64quantprecision", "1")
     options.add_session_config_entry("session.disable_prepacking", "0" if packed else "1")
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # idle threads would keep a core busy
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     release_freed_memory()
     return session

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import os
 import sys
 from contextlib import suppress
 from importlib import import_module
@@ -72,6 +73,9 @@ def main(arguments: list[str] | None = None) -> None:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     if is_serving_install():  # which is for small servers
         share_freed_memory()
+    if set((arguments or sys.argv[1:])[:1]) & {"serve", "bot", "chat", "mcp"}:
+        # Their products are small, and between two of them NumPy's further threads would spin and starve the encoder.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     log = logging.getLogger("plato2")
     log.handlers = [_StandardError()]
     log.propagate = False

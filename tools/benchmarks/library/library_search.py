@@ -4,9 +4,9 @@
     python tools/benchmarks/library/library_search.py speed SCRATCH
     python tools/benchmarks/library/library_search.py recall SCRATCH
 
-`speed` times a warm search against one NumPy product, leaving out the query's encoding, and a whole `plato2 search`
-against the same among 306 entries. `recall` counts how many of the exact first ten are found. Half of the queries are
-four words of an entry, and half describe a sticker's picture.
+`speed` times a search against one NumPy product, leaving out the query's encoding, in a second pass so that the file
+is in the system's cache. It also times a whole `plato2 search` against the same among 306 entries. `recall` counts how
+many of the exact first ten are found. Half of the queries are four words of an entry, and half describe a picture.
 """
 
 import argparse
@@ -109,7 +109,7 @@ def speed(path: Path, small: Path) -> None:
         "search in a collection": lambda text: library.search(text, where=Filter(collection="pack3")),
     }
     with patch.object(Searcher, "text_queries", lambda _, texts: map(queries.get, texts)):
-        times = np.array([[seconds(work, text) for work in works.values()] for text in texts[:1] + texts])[1:]
+        times = np.array([[seconds(work, text) for work in works.values()] for text in texts * 2])[len(texts) :]
     for name, column in zip(works, times.T, strict=True):
         low, ratio, high = np.percentile(times[:, 0] / column, [5, 50, 95])
         median, p95 = np.percentile(column * 1000, [50, 95])
