@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from plato2.text.packing import Pack
 # mapped and not read, so they cost neither time at start-up nor memory.
 WORDS = "words.npy"
 TOWER_INPUT = "rows"
+PRODUCT = Path(__file__).with_name("graphs") / "product.onnx"  # of two matrices in 8 bits
 
 Example = tuple[Pack, Unpack[tuple[np.ndarray, ...]]]  # one call's arguments
 
@@ -24,13 +26,22 @@ def input_names(extra: int) -> list[str]:
     return [*Pack._fields, *(f"array_{index}" for index in range(extra))]
 
 
+@cache
+def _quick_products_overflow() -> bool:
+    """An x86 processor without VNNI adds pairs of 8-bit products in 16 bits. The exact kernels take 60% longer."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(PRODUCT, options, providers=["CPUExecutionProvider"])
+    [sums] = session.run(None, {"a": np.full((8, 64), 255, np.uint8), "b": np.full((64, 16), 127, np.int8)})
+    return bool((sums != 64 * 255 * 127).any())
+
+
 def open_session(model: Path, thread_count: int | None = None, packed: bool = True) -> onnxruntime.InferenceSession:
     """Unless they are `packed` for speed, weights in a file of their own are only mapped."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = thread_count or threads()
     options.log_severity_level = 4  # faults come as exceptions
-    # An x86 processor without VNNI adds pairs of 8-bit products in 16 bits, which overflow. This takes exact kernels.
-    options.add_session_config_entry("session.x64quantprecision", "1")
+    options.add_session_config_entry("session.x64quantprecision", "1" if _quick_products_overflow() else "0")
     options.add_session_config_entry("session.disable_prepacking", "0" if packed else "1")
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # idle threads would keep a core busy
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])

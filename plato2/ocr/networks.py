@@ -64,7 +64,6 @@ def _on_onnx_runtime(network: Network, threads: int) -> Callable[[np.ndarray], n
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = threads, 4  # faults come as exceptions
     options.enable_cpu_mem_arena = False  # it keeps what the largest picture needed, for each core
-    options.add_session_config_entry("session.x64quantprecision", "1")  # 8-bit products overflow without VNNI
     options.enable_mem_pattern = False  # it keeps a plan for every size of input
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # or one network's threads slow the other
     assert network.onnx
