@@ -18,6 +18,7 @@ from plato2 import __version__
 from plato2.errors import UserError
 from plato2.library.indexing.analysis import Findings, look
 from plato2.library.models import Chosen, Models
+from plato2.system.runtime import keep_freed_memory
 
 if TYPE_CHECKING:
     from distributed import Client, LocalCluster
@@ -139,6 +140,7 @@ def _look(version: str, chosen: str, image: Findings) -> Findings:
 
 @lru_cache(maxsize=1)
 def _models(chosen: str) -> Models:
+    keep_freed_memory()  # Dask has glibc give back every block at once, which doubles the time for an image
     models = Models(Chosen.model_validate_json(chosen))
     if models.chosen.ocr and models.ocr.identity != models.chosen.ocr.identity:
         raise UserError(
