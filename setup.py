@@ -93,7 +93,7 @@ setup(
         "plato2.acts": ["fitted/*"],
         "plato2.backends": ["graphs/*"],
         "plato2.conf": ["*/*.yaml"],
-        "plato2.embeddings": ["*.tsv"],
+        "plato2.embeddings": ["*.tsv", "heads/*"],
         "plato2.experiments": ["templates/*"],
         "plato2.library.indexing": ["*.safetensors"],
         "plato2.sample": ["data/*", "data/*/*"],
