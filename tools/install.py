@@ -52,7 +52,8 @@ class Environment:
             return
         say(f"installing into {self.folder}; the first time takes a few minutes")
         project = f".[{','.join(sorted(extras))}]" if extras else "."
-        self.change("install", "--constraint", self.pins, "--editable", project, build=build)
+        smaller = ["--no-compile"] if build == "none" else []  # most of the packages' modules are never imported
+        self.change("install", *smaller, "--constraint", self.pins, "--editable", project, build=build)
         write_json(self.record, wanted)
 
     def create(self) -> None:

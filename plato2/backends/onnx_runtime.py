@@ -1,6 +1,8 @@
 """An exported network, on ONNX Runtime."""
 
-from collections.abc import Iterator
+import threading
+import weakref
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -13,8 +15,7 @@ from plato2.errors import UserError
 from plato2.system.runtime import cache_folder, release_freed_memory, threads
 from plato2.text.packing import Pack
 
-# The word embeddings, most of a multilingual model, stay out of the graph, whose `ids` input takes their rows. They are
-# mapped and not read, so they cost neither time at start-up nor memory.
+# The word embeddings, most of a multilingual model, stay out of the graph, whose `ids` input takes their rows.
 WORDS = "words.npy"
 TOWER_INPUT = "rows"
 PRODUCT = Path(__file__).with_name("graphs") / "product.onnx"  # of two matrices in 8 bits
@@ -58,9 +59,26 @@ def reading_export(folder: Path) -> Iterator[None]:
         raise UserError(f"{folder}: damaged ({error}); {cure}") from None
 
 
-def mapped_words(folder: Path) -> np.ndarray:
-    with reading_export(folder):
-        return np.load(folder / WORDS, mmap_mode="r", allow_pickle=False)
+class WordTable:
+    """An export's word embeddings, left on the disk. A mapping would soon hold most of them in memory, as the system
+    maps up to 2 MB around each row."""
+
+    def __init__(self, folder: Path) -> None:
+        with reading_export(folder):
+            table = np.load(folder / WORDS, mmap_mode="r", allow_pickle=False)  # which checks its header and its size
+            self._file = (folder / WORDS).open("rb", buffering=0)
+        weakref.finalize(self, self._file.close)
+        self._start, self._width, self._dtype = table.offset, table.shape[1], table.dtype
+        self._lock = threading.Lock()
+
+    def __getitem__(self, ids: Sequence[int] | np.ndarray) -> np.ndarray:
+        distinct, places = np.unique(ids, return_inverse=True)
+        rows, size = [], self._width * self._dtype.itemsize
+        with self._lock:
+            for id in distinct.tolist():
+                self._file.seek(self._start + id * size)
+                rows.append(self._file.read(size))
+        return np.frombuffer(b"".join(rows), self._dtype).reshape(len(rows), self._width)[places]
 
 
 class OnnxTower:
@@ -76,7 +94,7 @@ class OnnxTower:
 
 class OnnxNetwork:
     def __init__(self, path: Path) -> None:
-        self._words = mapped_words(path.parent)
+        self._words = WordTable(path.parent)
         with reading_export(path.parent):
             self._session = open_session(path)
         self._wanted = [given.name for given in self._session.get_inputs()]

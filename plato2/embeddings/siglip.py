@@ -124,10 +124,10 @@ class Siglip:
         # Images come in numbers, and one to each core is quicker than all cores on each.
         return self._once(side, lambda: OnnxTower(files / f"{side}.onnx", 1 if side == "image" else None))
 
-    def _load_vocabulary(self) -> tuple[SiglipTokenizer, np.ndarray]:
-        from plato2.backends.onnx_runtime import mapped_words
+    def _load_vocabulary(self) -> tuple[SiglipTokenizer, Any]:
+        from plato2.backends.onnx_runtime import WordTable
 
         files, length = self._files(), self._settings.shape.text_config.max_position_embeddings
         if isinstance(files, SiglipCheckpoint):
             return SiglipTokenizer(files.tokenizer_folder, length), files.words()
-        return SiglipTokenizer(files, length), mapped_words(files)
+        return SiglipTokenizer(files, length), WordTable(files)

@@ -101,7 +101,7 @@ class SiglipCheckpoint:
     def export(self, out: Path) -> None:
         """Only a model of another shape than the default's needs Paddle for this."""
         from plato2.backends.graphs import copy_words, shipped_graph
-        from plato2.backends.onnx_runtime import mapped_words
+        from plato2.backends.onnx_runtime import WordTable
         from plato2.backends.tower_int8 import write_tower
 
         graphs = {side: shipped_graph(f"{KIND}-{side}", self.shape(side)) or self.trace(side) for side in SIDES}
@@ -111,7 +111,7 @@ class SiglipCheckpoint:
             shutil.copyfile(tokenizer.file, folder / tokenizer.file.name)
             # float16 takes half the disk, and is far finer than 8 bits.
             copy_words(self._file, "token_embedding.weight", (text.vocab_size, text.hidden_size), folder, np.float16)
-            texts = [mapped_words(folder)[tokenizer.encode(trial)].astype(np.float32) for trial in _TRIAL_TEXTS]
+            texts = [WordTable(folder)[tokenizer.encode(trial)].astype(np.float32) for trial in _TRIAL_TEXTS]
             write_tower(graphs["text"], self._weights, texts, folder / "text.onnx")
             files = (sample.FOLDER / "meme_set" / name for name in _TRIAL_IMAGES)
             images = [image_inputs(file, image, self.settings.preprocessing)[0] for file in files]

@@ -27,9 +27,9 @@ def _plain(text: str) -> str:
 class HuggingFaceTokenizer(Tokenizer):
     def __init__(self, folder: Path) -> None:
         prepare_environment()
-        self._source = read_text(folder / FILE)
+        self._source = read_text(folder / FILE).encode()  # as a string it would take four bytes a character
         try:
-            self._tokenizer = tokenizers.Tokenizer.from_str(self._source)
+            self._tokenizer = tokenizers.Tokenizer.from_buffer(self._source)
         except Exception as error:  # the library raises nothing narrower
             raise UserError(f"{folder / FILE}: not a tokenizer ({error}); copy or download it again") from None
         self._tokenizer.no_padding()
@@ -61,7 +61,7 @@ class HuggingFaceTokenizer(Tokenizer):
 
     @cached_property
     def _with_marks(self) -> tokenizers.Tokenizer:
-        tokenizer = tokenizers.Tokenizer.from_str(self._source)
+        tokenizer = tokenizers.Tokenizer.from_buffer(self._source)
         tokenizer.no_padding()
         tokenizer.no_truncation()
         return tokenizer
@@ -95,4 +95,4 @@ class HuggingFaceTokenizer(Tokenizer):
         return widen_punctuation(text) if normalizer and normalizer.normalize_str("，").strip() == "," else text
 
     def save(self, folder: Path) -> None:
-        (folder / FILE).write_text(self._source, encoding="utf-8")
+        (folder / FILE).write_bytes(self._source)
