@@ -127,6 +127,17 @@ def test_one_rating_does_not_overrule_a_plain_match_elsewhere(chat, library):
     assert (morning.title, first(chat, user("good night"), chat="rated")) == ("good morning", "sleep tight")
 
 
+def test_one_rating_makes_no_favourite_among_stickers_of_the_same_act(chat):
+    def popularity(count):
+        for number in range(count):
+            chat.feedback(user(f"pizza number {number}"), pizza, chat=f"after {count}")
+        hits = chat.suggest(user("time for dessert"), top_k=99, chat=f"after {count}").results
+        return next(hit.signals["popularity"] for hit in hits if hit.meme.id == pizza.id)
+
+    pizza = chat.suggest([], intent="pizza time").meme
+    assert 0 < popularity(1) < 0.15 < 0.5 < popularity(20)
+
+
 def test_the_kinds_of_tone_are_told_apart(chat):
     def share(kind, reason):
         return sum(chat.suggest(user(*line.split(" // "))).reason == reason for line in lines(kind)) / len(lines(kind))

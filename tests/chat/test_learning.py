@@ -42,7 +42,7 @@ def test_the_next_suggestion_follows_a_rating_also_in_another_program(chat, smal
         assert first(other, NIGHT) == dog
         chat.feedback(FRIDAY, crying)
         assert (first(other, FRIDAY), first(other, NIGHT)) == (crying, dog)
-        assert first(other, [Turn("A", "it is finally friday")]) == crying
+        assert first(other, [Turn("A", "so it is finally friday at last")]) == crying
         chat.feedback(NIGHT, small_library.get(dog), rating=-1)
         chat.feedback(FRIDAY, crying, rating=-1)
         assert first(other, NIGHT) != dog

@@ -15,6 +15,7 @@ _ASSUMED_USES = 1.5  # a meme starts as if it had been used so often, at the rat
 _NEW_RATE = 2.6  # times the mean rate of use: the most that costs the known memes nothing
 _MEME_SHRINKAGE, _MEAN_SHRINKAGE = 15, 10  # events
 
+_FEW_USES = 6  # in all, at which popularity counts half. One rating must not make a favourite for other messages
 _SAME_TURN = 3 * ENDORSED  # a caller's word on this very turn outweighs everything
 _SUITED_NEAR, _UNSUITED_NEAR, _NEAR = 5.0, -4.0, 0.65  # two weights, and the cosine from which turns are alike
 _FAVOURITES, _LATELY_RATED, _SAME_TURN_MEMES = 100, 40, 50
@@ -63,7 +64,8 @@ class Learnt:
         uses = self._suited[scope].sum() + 1
         share = uses / (self._offered[scope].max() + 1)  # of all uses
         expected = self._offered[rows] * _NEW_RATE * share / len(scope) + self._unsuited[rows] / 2
-        return _POPULARITY * np.log((_ASSUMED_USES + self._suited[rows] * np.exp(-appeal)) / (_ASSUMED_USES + expected))
+        gain = (_ASSUMED_USES + self._suited[rows] * np.exp(-appeal)) / (_ASSUMED_USES + expected)
+        return _POPULARITY * np.log(gain) * uses**2 / (uses**2 + _FEW_USES**2)
 
     def _likeness(self, occasion: Occasion, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Of this occasion to those on which each meme was rated, and to the last that it did and did not suit."""
