@@ -31,7 +31,7 @@ MAX_ANIMATION_PIXELS = 1_000_000_000
 _FORMATS = (*PILLOW_FORMATS, "HEIC", "WEBM", "MP4", "TGS", "WAS")
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".apng", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".avif"}
 IMAGE_SUFFIXES |= {".heic", ".heif", ".webm", ".mp4", ".tgs", ".was"}
-_MOST_KEPT_PIXELS = 25_000_000  # three seconds of a Telegram video sticker
+_MOST_KEPT_PIXELS = 4_000_000  # 70 frames of a usual GIF. Keeping a video sticker whole costs a small server 0.2 GB
 _FEWEST_NEW_EDGES = 20  # of 128 × 128
 
 
