@@ -81,7 +81,7 @@ def test_the_serving_install_has_a_folder_and_pins_of_its_own_and_keeps_its_extr
     monkeypatch.setenv("PLATO2_PADDLE", "none")
     for extra, project in {"telegram": ".[telegram]", "qq": ".[qq,telegram]"}.items():
         monkeypatch.setenv("PLATO2_EXTRAS", extra)
-        assert asked(root) == [f"none: install --constraint constraints-serve.txt --editable {project}"]
+        assert asked(root) == [f"none: install --no-compile --constraint constraints-serve.txt --editable {project}"]
     assert asked(root) == [] and (root / ".venv-serve" / "setup.json").exists()
     monkeypatch.delenv("PLATO2_PADDLE")
     monkeypatch.delenv("PLATO2_EXTRAS")
