@@ -1,6 +1,6 @@
 """One suggestion from the stickers on offer: what is wanted, how each scores, and whether the best is sent."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import dropwhile, takewhile
@@ -106,7 +106,7 @@ class Chooser:
         answered = [is_answered(turn, turns) for turn in spoken]
         call = Call.of(score.called_for(said, answered, spoken[0].speaker == spoken[-1].speaker))
         known = reranker.known_rows(allowed) if reranker else np.zeros(0, np.int64)
-        rows, signals = self._score(question, call, said, lambda: Occasion.of(said, turns), known)
+        rows, signals = self._score(question, call, said, known)
         fits = total({name: values for name, values in signals.items() if name not in score.TASTE})
         if reranker:
             ranked, usage = reranker.rerank(turns, rows, signals, fits, allowed, question.learnt.uses, top_k)
@@ -120,8 +120,7 @@ class Chooser:
         logits = load_head("stickers").logits([gist.text], None if gist.point is None else gist.point[None])
         [meant] = softmax(logits[:, : len(ACTS)])
         found = self.view.matches(intent, question.offer.allowed, _SEARCHED)
-        call = Call.of_intent(meant)
-        rows, signals = self._score(question, call, said, lambda: Occasion.of_intent(gist), list(found))
+        rows, signals = self._score(question, Call.of_intent(meant), said, list(found))
         signals["intent"] = score.FOUND_BY_SEARCH * np.array([found.get(row, 0) for row in rows.tolist()])
         meant[_OTHER] = 0
         same_act = self._profiles.first(len(question.offer.allowed)).vectors[rows, : len(ACTS)] @ meant >= _SAME_ACT
@@ -133,12 +132,7 @@ class Chooser:
         ]
 
     def _score(
-        self,
-        question: _Question,
-        call: Call,
-        said: list[Gist],
-        occasion: Callable[[], Occasion],
-        also: Sequence[int] | np.ndarray,
+        self, question: _Question, call: Call, said: list[Gist], also: Sequence[int] | np.ndarray
     ) -> tuple[np.ndarray, Signals]:
         """The rows that may win, `also` among them, and their signals."""
         turns, options, offer, learnt = question
@@ -148,13 +142,13 @@ class Chooser:
         cosines = self.view.closeness(score.topic_of(said[0]), count)
         signals = score.untrained_signals(call, said, scripts, self._profiles.first(count), cosines)
         best = highest(total(signals), np.flatnonzero(offer.allowed), max(options.top_k, SHORTLISTED))
-        now = None if learnt.is_empty else occasion()
-        used = learnt.candidates(now, offer.allowed) if now else best
-        rows = np.unique(np.concatenate([best, also, used]).astype(np.int64))
+        rows = np.union1d(best, also).astype(np.int64)
+        if learnt.is_empty:
+            return rows, {name: values[rows] for name, values in signals.items()}
+        occasion = Occasion.of_intent(said[0]) if call.kind == "intent" else Occasion.of(said, turns)
+        rows = np.union1d(rows, learnt.candidates(occasion, offer.allowed)).astype(np.int64)
         signals = {name: values[rows] for name, values in signals.items()}
-        if now:
-            signals |= learnt.signals(now, rows, signals, offer.in_scope)
-        return rows, signals
+        return rows, signals | learnt.signals(occasion, rows, signals, offer.in_scope)
 
     def _hits(self, rows: np.ndarray, signals: Signals, places: np.ndarray) -> list[Hit]:
         parts = [signals_at(signals, place) for place in places.tolist()]

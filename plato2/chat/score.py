@@ -15,13 +15,8 @@ from plato2.chat.profiles import Stickers
 
 Signals = dict[str, np.ndarray]  # each has one value for each candidate, in log odds
 
-TASTE = (
-    "caption",
-    "language",
-    "specific",
-    "variety",
-    "popularity",
-)  # they order the stickers, and make none of them wrong
+# These order the stickers, and make none of them wrong.
+TASTE = ("caption", "language", "specific", "variety", "popularity")
 ENDORSED = 5.0  # of the feedback signal: a caller has rated the sticker for these very words
 
 # These cannot be fitted, as the examples' labels are acts and know nothing of them.

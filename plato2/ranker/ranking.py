@@ -33,11 +33,9 @@ def explained(
     memes: Sequence[Meme], signals: np.ndarray, weights: Mapping[str, float], top_k: int | None
 ) -> list[Ranked]:
     parts = parts_of(signals, weights)
-    totals = parts.sum(axis=1)
-    scores = totals.tolist()
+    scores = parts.sum(axis=1).tolist()
     used = {name: column for column, name in enumerate(SIGNALS) if weights.get(name)}
-    leading = np.flatnonzero(totals >= np.sort(totals)[::-1][:top_k].min(initial=np.inf)).tolist()  # with their ties
-    rows = [leading[n] for n in best_first([memes[row] for row in leading], totals[leading].tolist())][:top_k]
+    rows = best_first(memes, scores)[:top_k]
     return [
         Ranked(memes[row], scores[row], dict(zip(used, own, strict=True)))
         for row, own in zip(rows, parts[rows][:, list(used.values())].tolist(), strict=True)

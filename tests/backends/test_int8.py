@@ -37,6 +37,11 @@ def write_product(folder, words, weight):
     return path
 
 
+def write_with_one_scale(folder, words, weight):
+    quantise(path := write_product(folder, words, weight), [(pack([0]),)])
+    return path
+
+
 def write_in_blocks(folder, words, weight):
     np.save(folder / WORDS, words)
     ends = ([helper.make_tensor_value_info(name, TensorProto.FLOAT, [None, len(weight)])] for name in ("ids", "y"))
@@ -47,13 +52,10 @@ def write_in_blocks(folder, words, weight):
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64" or not shutil.which("qemu-x86_64"), reason="needs qemu-user")
-@pytest.mark.parametrize("size", [200, 192], ids=["one scale", "in blocks"])
-def test_products_do_not_overflow_on_a_processor_without_vnni(tmp_path, size):
+@pytest.mark.parametrize(("write", "size"), [(write_with_one_scale, 200), (write_in_blocks, 192)])
+def test_products_do_not_overflow_on_a_processor_without_vnni(tmp_path, write, size):
     """Every level is at its greatest here, so a sum of pairs that is cut off at 16 bits would give about half."""
-    if size == 200:
-        quantise(path := write_product(tmp_path, *np.ones((2, size, size), np.float32)), [(pack([0]),)])
-    else:
-        path = write_in_blocks(tmp_path, *np.ones((2, size, size), np.float32))
+    path = write(tmp_path, *np.ones((2, size, size), np.float32))
     haswell = ["qemu-x86_64", "-cpu", "Haswell", sys.executable, "-c", RUN, path]
     assert float(subprocess.run(haswell, capture_output=True, check=True).stdout) == pytest.approx(size, abs=0.1)
 

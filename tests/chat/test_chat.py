@@ -132,9 +132,10 @@ def test_the_terminal_chat_answers_each_line_and_does_not_repeat_itself(cli, sma
     dog = small_library.correct(sticker_ids["sleepy dog"], title="sleepy\x1b dog")
     monkeypatch.setattr("sys.stdin", io.StringIO("good night\n\ngood night\n"))
     status, out, _ = cli("chat", small_library.path)
-    first, second = out.splitlines()
-    assert (status, first) == (0, f"[sleepy  dog] {dog.image}")
-    assert second.startswith("[nothing sent: no meme ")
+    assert (status, out.splitlines()) == (
+        0,
+        [f"[sleepy  dog] {dog.image}", "[nothing sent: no meme fits]"],
+    )
 
 
 @pytest.mark.parametrize("name", ["chat", "serve", "mcp"])

@@ -21,9 +21,9 @@ Signals = Mapping[str, np.ndarray]
 
 TEXT_WEIGHTS = {"words": 1.0, "meaning": 1.0, "picture": 1.7}
 _PICTURE_WEIGHT = 4.1
-# By the query's script. SigLIP hardly reads a Chinese caption, so there the sentence encoder must do more.
 # An entry with no wording can be found only by its picture, whose score gets this factor and this head start.
 _WORDLESS = {"spaced": (1.3, 0.0), "unspaced": (1.0, 0.15)}
+# By the query's script. SigLIP hardly reads a Chinese caption, so there the sentence encoder must do more.
 _WORDING_WEIGHTS = {
     "spaced": {"words": 0.54, "meaning": 0.46, "picture": 0.6},
     "unspaced": {"words": 0.54, "meaning": 0.6, "picture": 0.6},

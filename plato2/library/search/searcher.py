@@ -147,8 +147,6 @@ class Searcher:
 
     def hidden(self, where: Filter) -> np.ndarray:
         """By row, 0 for the entries that pass and minus infinity for all else."""
-        if not where.exclude:
-            return self._hidden(self._store.revision, where)
         hidden = self._hidden(self._store.revision, replace(where, exclude=()))
         excluded = self._store.rows(list(where.exclude), removed_too=True).values()
         if rows := [row for row in excluded if row < len(hidden)]:

@@ -44,6 +44,8 @@ class EntryQueries(Database):
 
     def rows(self, ids: Sequence[str], removed_too: bool = False) -> dict[str, int]:
         """The rows of those ids that are shown, in the order of `ids`."""
+        if not ids:
+            return {}
         wanted = f"(shown OR {_REMOVED})" if removed_too else "shown"
         query = f"SELECT id, row FROM entries WHERE id IN {_LISTED} AND {wanted}"
         found: dict[str, int] = dict(map(tuple, self.sql(query, json.dumps(list(map(storable, ids))))))
