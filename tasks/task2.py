@@ -133,9 +133,8 @@ class Retrieval(Objective[Question]):
         examples = self.with_hard_negatives(examples) if settings.hard_negatives else examples
         alone = settings.usage_head or type(self).extra_loss is not Retrieval.extra_loss
         pairs = lay_out(examples, self.scorer.layout, settings.interaction, alone)
-        logits, usage, _, directions = self.network(
-            tensors(pairs.pack), *map(paddle.to_tensor, pairs.arrays(self.scorer.picture_size))
-        )
+        arrays = pairs.arrays(self.scorer.picture_size, settings.interaction)
+        logits, usage, _, directions = self.network(tensors(pairs.pack), *map(paddle.to_tensor, arrays))
         last_turns = paddle.gather(directions, paddle.to_tensor(pairs.responses))
         total = self.extra_loss(last_turns, [example.dialogue.turns for example in examples])
         if rows := [row for row in pairs.candidates if row]:

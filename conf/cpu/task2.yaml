@@ -3,7 +3,7 @@ task: task2
 backbone: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
 lengths: {dialogue: 48, meme: 12}
 
-interaction: dual
+interaction: funnel
 loss: softmax
 negatives: popular
 negative_count: 7

@@ -17,7 +17,7 @@ WITHHELD = 20  # memes, in the paper's ablation
 
 # Runs that differ from `task2` in one setting. Where that has the same value already, `task2` stands for the run.
 VARIANTS = {
-    **{f"task2-{value}": ("interaction", value) for value in ("full", "shared", "dual")},
+    **{f"task2-{value}": ("interaction", value) for value in ("full", "shared", "dual", "funnel")},
     **{f"task2-{value}": ("meme_input", value) for value in ("text", "picture", "both")},
 }
 # Each run's task, and the settings that make it what it is, which no override changes.

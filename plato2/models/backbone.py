@@ -132,15 +132,23 @@ class Backbone(nn.Layer):
         cache: KeyValueCache | None = None,
         embedded: Tensor | None = None,
         shared: SharedKeys | None = None,
+        upper: Pack | None = None,
     ) -> tuple[Tensor, Tensor]:
-        """The states [read, hidden] after the lower half of the layers, and after all."""
+        """The states [read, hidden] after the lower half of the layers, and after all.
+
+        `upper` lays out the upper half. Its `ids` are the indices of the tokens that go on, which all give a final
+        state, and of its other fields only the table of attention counts.
+        """
         x = self.embed(pack) if embedded is None else embedded
         x = self._drop(x if self._pre_norm else self._normalise(self.norm, x))
         attention = self._arrange(pack)
         for index in range(len(self.layers)):
             if index == len(self.layers) // 2:
                 halfway = paddle.gather(x, pack.read)
-            read = pack.read if index == len(self.layers) - 1 else None
+                if upper is not None:
+                    pack = upper._replace(positions=paddle.gather(pack.positions, upper.ids))
+                    x, attention = paddle.gather(x, upper.ids), self._arrange(pack)
+            read = pack.read if index == len(self.layers) - 1 and upper is None else None
             layer = partial(self._layer, index, attention, read, cache, shared)
             saves_memory = self.recompute and self.training and not x.stop_gradient
             x = recompute(layer, x, use_reentrant=False) if saves_memory else layer(x)

@@ -15,7 +15,7 @@ from plato2.dialogue.turn import Turn
 from plato2.memes.catalogue import Catalogue
 from plato2.memes.meme import Meme
 from plato2.ranker.matching import Matcher
-from plato2.ranker.scorer import NetworkOutput
+from plato2.ranker.scorer import Listed, NetworkOutput
 from plato2.text.words import HAN_AND_KANA, split_words
 
 # docs/retrieval.md says what each is.
@@ -107,19 +107,18 @@ class Features:
         self.priors = np.log1p(uses / np.quantile(uses[uses > 0] if uses.any() else 1, 0.25))
         self._rows = {_identity(meme): row for row, meme in enumerate(memes) if meme.id not in self.new}
         self._vector = lru_cache(1 << 14)(partial(weigh_terms, rarity=rarity))
-        # A catalogue is offered again and again. Digests are in the key, since memes are equal whatever theirs are.
-        self._offer = lru_cache(4)(lambda memes, digests: self._describe(memes))
-        self._as_trained = lru_cache(4)(lambda memes, digests: list(map(self.matcher.as_trained, memes)))
+        self._offer = lru_cache(4)(lambda listed: self._describe(listed.memes))
+        self._as_trained = lru_cache(4)(lambda listed: list(map(self.matcher.as_trained, listed.memes)))
 
     def as_trained(self, turns: Sequence[Turn], memes: Sequence[Meme]) -> tuple[list[Turn], list[Meme]]:
         """With the catalogue's own memes in place of their copies from elsewhere, as `signals` needs them."""
         known = self.matcher.as_trained
         turns = [replace(turn, meme=known(turn.meme)) if turn.meme else turn for turn in turns]
-        return turns, list(self._as_trained(*_key(memes)))
+        return turns, list(self._as_trained(Listed.of(memes)))
 
     def signals(self, turns: Sequence[Turn], memes: Sequence[Meme], output: NetworkOutput) -> np.ndarray:
         """[memes, signals]"""
-        offer = self._offer(*_key(memes))
+        offer = self._offer(Listed.of(memes))
         rows = offer.rows
         affinity, cooccurrence = np.zeros((2, len(self.priors)))
         if affinities := self.affinities:
@@ -149,10 +148,6 @@ class Features:
             for index, theirs in offer.by_term.get(term, ()):
                 totals[index] += ours * theirs
         return totals
-
-
-def _key(memes: Sequence[Meme]) -> tuple[tuple[Meme, ...], tuple[str, ...]]:
-    return tuple(memes), tuple(meme.digest for meme in memes)
 
 
 def _identity(meme: Meme) -> tuple[str, ...]:

@@ -9,7 +9,8 @@ import numpy as np
 from plato2.dialogue.tokens import Dialogue, Layout
 from plato2.text.packing import Pack, Packer, Tokens, averaging, within_budget
 
-Interaction = Literal["full", "shared", "dual"]
+Interaction = Literal["full", "shared", "dual", "funnel"]
+APART = ("dual", "funnel")  # a meme does not see the dialogue, so it can be computed once
 COSINE_WEIGHT = 8.0  # in a logit, of the cosine between a meme and the last turn
 
 # Meme tokens that attend together. A longer row wastes more under its mask; a shorter one copies the dialogue's keys
@@ -34,6 +35,17 @@ class Question(NamedTuple):
         return passes * len(self.dialogue.tokens) + sum(len(meme.ids) for meme in self.memes)
 
 
+class UpperHalf(NamedTuple):
+    """What goes through the upper layers of a `funnel` network. Most of the fields are those of a `Pack`."""
+
+    tokens: np.ndarray  # indices of the tokens that go on
+    slots: np.ndarray
+    queries: np.ndarray
+    keys: np.ndarray
+    visible: np.ndarray
+    spans: np.ndarray  # [spans, tokens]
+
+
 class Pairs(NamedTuple):
     """The network averages the states of each span of tokens, and scores every span against its partner."""
 
@@ -48,17 +60,27 @@ class Pairs(NamedTuple):
         """With every position moved on by the length of a dialogue."""
         return self._replace(pack=self.pack._replace(positions=self.pack.positions + tokens))
 
-    def arrays(self, picture_size: int) -> list[np.ndarray]:
+    def arrays(self, picture_size: int, interaction: Interaction) -> list[np.ndarray]:
         """What the network takes after the pack."""
         pictures = np.zeros((len(self.pack.ids), picture_size), np.float32)
         for token, picture in self.pictures.items():
             pictures[token] = np.frombuffer(picture, np.float32)
-        return [self.spans, self.partners, *([pictures] if picture_size else [])]
+        upper = self._upper_half() if interaction == "funnel" else ()
+        return [self.spans, self.partners, *([pictures] if picture_size else []), *upper]
+
+    def _upper_half(self) -> UpperHalf:
+        """Each response and each meme by itself. A whole dialogue's span ends with its response's state."""
+        going_on = np.ones(len(self.spans), bool)
+        going_on[[response + 1 for response in self.responses]] = False
+        runs = [Tokens.of(self.pack.read[span > 0].tolist()) for span in self.spans[going_on]]
+        read, means = averaging(_add_in_rows(packer := Packer(), runs, np.zeros(0, np.int64), _ROW))
+        pack = packer.pack(read)
+        return UpperHalf(pack.ids, pack.slots, pack.queries, pack.keys, pack.visible, means[going_on.cumsum() - 1])
 
 
 def lay_out(questions: Sequence[Question], layout: Layout, interaction: Interaction, alone: bool = True) -> Pairs:
     """`full` reads a candidate at the first token of its own pass over dialogue and meme. `shared` reads it at its own
-    tokens, which see the dialogue and not each other's; under `dual` they do not see the dialogue either.
+    tokens, which see the dialogue and not each other's; under `dual` and `funnel` they see only themselves.
 
     Without `alone`, `full` skips the pass that has no meme.
     """
@@ -76,7 +98,7 @@ def lay_out(questions: Sequence[Question], layout: Layout, interaction: Interact
             for queries in np.array_split(dialogue, math.ceil(len(tokens) / (height or len(tokens)))):
                 packer.attend(queries, dialogue)
             spans += [dialogue[response:], dialogue]
-        runs = [layout.following(meme.ids, start=0 if interaction == "dual" else len(tokens)) for meme in memes]
+        runs = [layout.following(meme.ids, start=0 if interaction in APART else len(tokens)) for meme in memes]
         if interaction == "full":
             passes = [packer.sequence(tokens + run) for run in runs]
             own = [indices[len(tokens) :] for indices in passes]

@@ -9,11 +9,11 @@ import numpy as np
 from cachetools import LRUCache
 from typing_extensions import Unpack
 
+from plato2.arrays import unit
 from plato2.dialogue.tokens import Dialogue, Layout, Lengths
 from plato2.dialogue.turn import Turn
 from plato2.memes.meme import Meme
-from plato2.models.kernel import unit
-from plato2.ranker.pairs import COSINE_WEIGHT, Candidate, Interaction, Pairs, Question, lay_out, lay_out_memes
+from plato2.ranker.pairs import APART, COSINE_WEIGHT, Candidate, Interaction, Pairs, Question, lay_out, lay_out_memes
 from plato2.ranker.pictures import MemePictures
 from plato2.storage.own_code import NETWORK
 from plato2.system.progress import track
@@ -24,7 +24,7 @@ _MEME_TOKENS_AT_ONCE = 256  # beside a dialogue that is encoded already; so few 
 _FEW_CANDIDATES = 32  # so many share their dialogue's pass, and other dialogues'; more get passes of their own
 _DESCRIPTION_TOKENS = 32
 _KEPT_LAYOUTS = 256  # passes of memes; a catalogue is cut into the same ones for every dialogue
-_KEPT_MEMES = 1 << 16  # vectors of a `dual` network: 100 MB with the MiniLM
+_KEPT_MEMES = 1 << 16  # vectors: 100 MB with the MiniLM
 _KEPT_LISTS = 4  # of many candidates each, as one matrix
 
 
@@ -51,6 +51,20 @@ class EncodedDialogue(NamedTuple):
     carried: Carried | None  # None where the network must read the dialogue again beside the memes
 
 
+class Listed(NamedTuple):
+    """Candidates as the key of a small cache, since a catalogue is offered again and again."""
+
+    memes: tuple[Meme, ...]
+    digests: list[str]  # memes are equal whatever theirs are, but their pictures are not
+
+    @classmethod
+    def of(cls, memes: Sequence[Meme]) -> "Listed":
+        return cls(tuple(memes), [meme.digest for meme in memes])
+
+    def __hash__(self) -> int:
+        return len(self.memes)  # comparing a few lists is quicker than hashing each meme
+
+
 class Scorer:
     def __init__(
         self,
@@ -67,7 +81,7 @@ class Scorer:
 
     def keep_memes(self) -> None:
         """Compute each meme once from now on, if it does not depend on the dialogue. The weights must not change."""
-        if self.interaction == "dual" and not self.layout.code.changes(NETWORK):  # which may score in another way
+        if self.interaction in APART and not self.layout.code.changes(NETWORK):  # which may score in another way
             self._vectors = MemeVectors(self)
 
     def question(self, turns: Sequence[Turn], memes: Sequence[Meme]) -> Question:
@@ -153,7 +167,8 @@ class Scorer:
     def inputs(self, pairs: Pairs, carried: Carried | None = None) -> tuple[Pack, Unpack[tuple[np.ndarray, ...]]]:
         """The arguments of one call of the network."""
         further = carried or self._nothing_carried(np.zeros(1, np.int64))
-        arrays = [*pairs.arrays(self.picture_size), *(further if self.interaction == "shared" else [])]
+        arrays = pairs.arrays(self.picture_size, self.interaction)
+        arrays += further if self.interaction == "shared" else ()
         return pairs.pack, *arrays
 
     def _nothing_carried(self, keep: np.ndarray) -> Carried:
@@ -171,22 +186,17 @@ class Scorer:
 
 
 class MemeVectors:
-    """Under `dual`, a logit is a number of the meme's own plus its cosine with the last turn, so both are kept."""
+    """Where memes are read apart, a logit is a number of the meme's own plus a cosine, so the two are kept."""
 
     def __init__(self, scorer: Scorer) -> None:
         self._scorer, self._lock = scorer, Lock()
         self._kept: LRUCache[Candidate, np.ndarray] = LRUCache(_KEPT_MEMES)
-        self._long_lists = lru_cache(_KEPT_LISTS)(lambda memes, digests: self._matrix(memes))
+        self._long_lists = lru_cache(_KEPT_LISTS)(lambda listed: self._matrix(listed.memes))
 
     def scored(self, dialogue: NetworkOutput, memes: Sequence[Meme]) -> NetworkOutput:
         if not memes:
             return dialogue
-        if (
-            len(memes) > _FEW_CANDIDATES
-        ):  # memes that differ only in their digests are equal, but their pictures are not
-            matrix, rows = self._long_lists(tuple(memes), tuple(meme.digest for meme in memes))
-        else:
-            matrix, rows = self._matrix(memes)
+        matrix, rows = self._long_lists(Listed.of(memes)) if len(memes) > _FEW_CANDIDATES else self._matrix(memes)
         return dialogue._replace(logits=(matrix[:, 0] + COSINE_WEIGHT * (matrix[:, 1:] @ dialogue.direction))[rows])
 
     def _matrix(self, memes: Sequence[Meme]) -> tuple[np.ndarray, np.ndarray]:

@@ -39,7 +39,7 @@ def test_overrides_leave_the_ablations_what_they_are():
 
 
 @pytest.mark.parametrize(
-    ("profile", "main", "others"), [("cpu", "dual", "full shared"), ("paper", "full", "shared dual")]
+    ("profile", "main", "others"), [("cpu", "funnel", "full shared dual"), ("paper", "full", "shared dual funnel")]
 )
 def test_an_ablation_changes_one_setting_and_never_repeats_the_main_run(profile, main, others):
     runs = {name: run.model_dump() for name, run in settings("backbone=any", profile=profile).items()}

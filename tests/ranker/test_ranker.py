@@ -34,6 +34,13 @@ def shared_ranker(tiny_bert, tmp_path_factory):
     return MemeRanker.load(out)
 
 
+@pytest.fixture(scope="module")
+def dual_ranker(tiny_bert, tmp_path_factory):
+    out = tmp_path_factory.mktemp("dual")
+    train_tiny("task2", tiny_bert, out, "language=en", "interaction=dual", "train.max_steps=2")
+    return MemeRanker.load(out)
+
+
 def scores(ranking):
     return {ranked.meme.id: ranked.score for ranked in ranking}
 
@@ -45,7 +52,7 @@ def test_it_ranks_its_whole_catalogue_best_first(ranker):
     assert ranker.rank(CHAT, top_k=3) == ranking[:3]
 
 
-@pytest.mark.parametrize("model", ["ranker", "shared_ranker", "full_ranker"])
+@pytest.mark.parametrize("model", ["ranker", "dual_ranker", "shared_ranker", "full_ranker"])
 def test_a_score_depends_neither_on_the_batch_nor_on_the_other_candidates(model, request):
     ranker = request.getfixturevalue(model)
     together = scores(ranker.rank([LONG, CHAT, CHAT[:1]])[1])
@@ -66,6 +73,16 @@ def test_the_default_reads_each_meme_once_and_scores_as_a_whole_pass_does(ranker
     for step in (1, -1, 5):
         assert scorer.read([(CHAT, offered[::step])])[0].logits == pytest.approx(whole.logits[::step], abs=1e-4)
     assert sizes == [len(scorer.question(CHAT, []).dialogue.tokens)] * 3
+
+
+def test_only_the_last_turn_goes_through_a_funnels_upper_half_yet_the_earlier_ones_count(ranker, monkeypatch):
+    scorer, sizes = ranker._scorer, []
+    backbone, dialogue = scorer.network.layer.backbone, scorer.question(CHAT, []).dialogue
+    layer = backbone._layer
+    monkeypatch.setattr(backbone, "_layer", lambda *given: sizes.append(len(given[-1])) or layer(*given))
+    one, other = (scorer.encode(turns).output.direction for turns in (CHAT, [Turn("A", "I got the night"), CHAT[1]]))
+    assert sizes[:2] == [len(dialogue.tokens), len(dialogue.tokens) - dialogue.response]
+    assert np.abs(one - other).max() > 1e-6
 
 
 def test_ties_go_to_the_lower_id_wherever_it_stands(ranker):
@@ -112,8 +129,9 @@ def test_the_last_turns_meme_is_not_looked_at(ranker):
 
 @pytest.mark.parametrize("earlier_memes", [True, False])
 def test_usage_is_a_share_of_turns(ranker, earlier_memes):
-    conversations = list(histories(Reader(ranker.memes).dialogues(FOLDER / "e_val.json")))
-    assert np.mean(np.array(ranker.usage(conversations, earlier_memes)) >= 0.7) == pytest.approx(0.3, abs=0.12)
+    files = FOLDER.glob("?_val.json")  # in both languages, as it was trained
+    conversations = [turns for file in files for turns in histories(Reader(ranker.memes).dialogues(file))]
+    assert np.mean(np.array(ranker.usage(conversations, earlier_memes)) >= 0.7) == pytest.approx(0.3, abs=0.08)
 
 
 @pytest.mark.parametrize(

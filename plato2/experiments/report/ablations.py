@@ -16,7 +16,8 @@ _OF_TASK2 = {
     "interaction": (
         "How the dialogue and the meme meet",
         "With “full”, the paper's cross-encoder, each reads the other. With “shared”, only the meme reads the "
-        "dialogue. With “dual”, neither does, and their two vectors are compared.",
+        "dialogue. With “dual”, neither does, and their two vectors are compared. “funnel” is “dual” with only the "
+        "last turn in the upper half of the layers.",
     ),
     "meme_input": ("A meme as text or as a picture", "The paper gives the network a meme's title and text alone."),
 }

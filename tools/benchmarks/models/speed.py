@@ -3,7 +3,7 @@
 usage: python tools/benchmarks/models/speed.py MOD_FOLDER PEER_PYTHON [PART…] [--rounds N]
 
 PEER_PYTHON is that of an environment of its own, with `pip install torch sentence-transformers onnx onnxruntime`.
-The parts are cross, bi, shared, pairs and train.
+The parts are cross, bi, dual, shared, pairs and train.
 """
 
 import argparse
@@ -19,7 +19,7 @@ from functools import cache
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -41,15 +41,16 @@ BATCH, CANDIDATES = 4, 6
 Example = tuple[list[Turn], list[Meme]]
 # The report's parts and their rows: what is timed, and what it is set against.
 PARTS = {
-    "cross": {"rank, int8, against the cross-encoder": ("dual-int8", "peer cross")},
+    "cross": {"rank, int8, against the cross-encoder": ("funnel-int8", "peer cross")},
     "bi": {
-        "rank, int8, against the bi-encoder": ("dual-int8", "peer bi"),
-        "rank, Paddle, against the bi-encoder": ("dual", "peer bi"),
-        "rank, int8, against the bi-encoder in int8": ("dual-int8", "peer bi-int8"),
+        "rank, int8, against the bi-encoder": ("funnel-int8", "peer bi"),
+        "rank, Paddle, against the bi-encoder": ("funnel", "peer bi"),
+        "rank, int8, against the bi-encoder in int8": ("funnel-int8", "peer bi-int8"),
     },
+    "dual": {"rank, dual in int8, against the bi-encoder in int8": ("dual-int8", "peer bi-int8")},
     "shared": {"rank, shared in int8, against the cross-encoder": ("shared-int8", "peer cross")},
     "pairs": {"rank, the paper's method in int8, against the cross-encoder": ("full-int8", "peer cross")},
-    "train": {"train, dual": ("train dual", "peer train"), "train, full": ("train full", "peer train")},
+    "train": {"train, funnel": ("train funnel", "peer train"), "train, full": ("train full", "peer train")},
 }
 
 
@@ -71,7 +72,7 @@ def untrained(interaction: Interaction) -> tuple[Any, Scorer, RankerSettings]:
 def write_models(memes: Catalogue, folder: Path, jobs: Collection[str]) -> None:
     from plato2.export import export
 
-    for interaction in ("dual", "shared", "full"):
+    for interaction in get_args(Interaction):
         if own := [job for job in jobs if job.startswith(interaction)]:
             _, scorer, settings = untrained(interaction)
             # Every signal is computed, as in a trained ranker.
