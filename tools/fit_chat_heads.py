@@ -33,12 +33,12 @@ from plato2.acts import heads
 from plato2.acts.heads import BUCKETS, FOLDER, closeness, sigmoid, word_buckets
 from plato2.acts.names import ACTS, CLEAN, CONTENT_RATINGS
 from plato2.acts.stickers import doubt_of
+from plato2.arrays import unit
 from plato2.chat.gist import GistReader
 from plato2.chat.score import Call, called_for, evidence, topic_of
 from plato2.dialogue.messages import SENDER
 from plato2.embeddings import siglip
 from plato2.embeddings.sentences import TextEncoder
-from plato2.models.kernel import unit
 from plato2.storage.hub import weights_hash
 from plato2.text.chinese import language_of
 from plato2.text.words import split_words
@@ -121,7 +121,7 @@ class Examples:
         """The ending of the names of a head's arrays and its kernel: by words alone, and then with the states."""
         words, points = sparse.diags(1 / self._lengths) @ self._words, unit(self._codes.astype(np.float32))
         yield "_by_words", (overlaps := (words @ words.T).toarray())
-        yield "", closeness(points, points) + self._words_share * overlaps
+        yield "", closeness(points @ points.T) + self._words_share * overlaps
 
     def head(self, fitted: Arrays) -> Arrays:
         """Without the examples that have no weight."""

@@ -9,14 +9,15 @@ import re
 import unicodedata
 import zlib
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from plato2.models.kernel import unit
+from plato2.arrays import unit
+from plato2.backends.cosines import Cosines
 from plato2.text.emoji import emoji_to_words
 from plato2.text.words import HAN_AND_KANA, split_words
 
@@ -37,6 +38,7 @@ def plain(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", emoji_to_words(whole)).lower().replace("’", "'").split())
 
 
+@lru_cache(256)  # as each head asks again
 def word_buckets(text: str) -> np.ndarray:
     """The hashes of a plain text's words, their stems, each pair of neighbours, and its telling marks."""
     found = set(re.findall(r"[`{}\[\]()=_<>$%/\\?!]", text))
@@ -52,14 +54,14 @@ def points_of(layers: np.ndarray, projection: Mapping[str, np.ndarray] | None = 
     return unit((layers.reshape(len(layers), -1) - projection["mean"]) @ projection["axes"])
 
 
-def closeness(points: np.ndarray, examples: np.ndarray) -> np.ndarray:
-    return np.exp(SHARPNESS * (points @ examples.T - 1))
+def closeness(cosines: np.ndarray) -> np.ndarray:
+    return np.exp(SHARPNESS * (cosines - 1))
 
 
 class TextHead:
     def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
         self.arrays = arrays
-        self._points = unit(arrays["points"].astype(np.float32))  # the first examples'; the rest count by words alone
+        self._cosines = Cosines(arrays["points"])  # with the first examples; the rest count by words alone
         self._starts = np.concatenate([[0], np.cumsum(arrays["counts"], dtype=np.int32)])
 
     def logits(self, texts: Sequence[str], points: np.ndarray | None) -> np.ndarray:
@@ -67,7 +69,7 @@ class TextHead:
         overlaps = np.array([self._overlaps(text) for text in texts], np.float32)
         if points is None:
             return overlaps @ self.arrays["weights_by_words"] + self.arrays["bias_by_words"]
-        likeness = closeness(points, self._points) + self.arrays["words_share"] * overlaps[:, : len(self._points)]
+        likeness = closeness(self._cosines(points)) + self.arrays["words_share"] * overlaps[:, : len(self._cosines)]
         return likeness @ self.arrays["weights"] + self.arrays["bias"]
 
     def _overlaps(self, text: str) -> np.ndarray:

@@ -22,7 +22,7 @@ from plato2.acts.heads import (
     word_buckets,
 )
 from plato2.acts.names import ACTS, CLEAN
-from plato2.models.kernel import softmax
+from plato2.arrays import softmax
 from plato2.storage.cache import key_of_files
 from plato2.text.words import split_words
 

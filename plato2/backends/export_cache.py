@@ -13,7 +13,7 @@ from plato2.system.runtime import cache_folder, release_freed_memory
 
 log = logging.getLogger(__name__)
 
-_LAYOUT = 4  # raise it with any change to what an export holds
+_LAYOUT = 5  # raise it with any change to what an export holds
 
 
 class CannotExport(UserError):

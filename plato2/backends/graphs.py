@@ -4,10 +4,8 @@ Such a graph takes each weight as an input, under its name in the Paddle network
 graphs/, so that their first use needs neither Paddle nor memory for a whole model. tools/trace_graphs.py makes them.
 """
 
-from collections import ChainMap
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, cast
 
 import numpy as np
 import onnx
@@ -22,7 +20,6 @@ FOLDER = Path(__file__).with_name("graphs")
 
 _INLINE_BYTES = 64  # axes and shapes, which ONNX Runtime must find in the graph itself
 _ALIGNMENT = 64  # bytes; a mapped tensor is used where it lies
-_BLOCK = 64  # channels that share a scale. The sentence encoder's vectors then keep a cosine of 0.9998 with float32's
 _WORD_ROWS = 8192  # copied at once: 25 MB of SigLIP's table of 786 MB
 
 
@@ -37,8 +34,11 @@ def ship_graph(name: str, shape: BaseModel, model: onnx.ModelProto) -> None:
     onnx.save(model, FOLDER / f"{name}.onnx")
 
 
-def fill(graph: onnx.ModelProto, weights: Mapping[str, np.ndarray], path: Path) -> None:
-    """Write a network that runs: the graph at `path`, and beside it the weights, which ONNX Runtime maps."""
+def fill(graph: onnx.ModelProto, weights: Mapping[str, np.ndarray], path: Path) -> Path:
+    """Write a network that runs: the graph at `path`, and beside it the weights, which ONNX Runtime maps.
+
+    Gives the weights' file.
+    """
     model, data = onnx.ModelProto(), path.with_suffix(".weights")
     model.CopyFrom(graph)
     del model.graph.input[:]
@@ -57,26 +57,7 @@ def fill(graph: onnx.ModelProto, weights: Mapping[str, np.ndarray], path: Path) 
                 tensor.external_data.add(key=key, value=str(value))
             file.write(array.data)
     path.write_bytes(model.SerializeToString())
-
-
-def fill_in_blocks(graph: onnx.ModelProto, weights: Mapping[str, np.ndarray], path: Path) -> None:
-    """The same with the linear layers in 8 bits, where each block of a row or column has its own scale.
-
-    That needs no calibration, and a text's result does not depend on the others in its batch.
-    """
-    model, changed = onnx.ModelProto(), ChainMap({}, cast(Any, weights))
-    model.CopyFrom(graph)
-    for node in (node for node in model.graph.node if node.op_type == "Gemm"):
-        rows, matrix, bias = node.input
-        inputs, outputs = (exact := weights[matrix]).shape
-        blocks = exact.T.astype(np.float32).reshape(outputs, -1, _BLOCK)
-        changed[f"{matrix}.scales"] = scales = np.maximum(np.abs(blocks).max(axis=2), np.float32(1e-12)) / 127
-        changed[f"{matrix}.levels"] = (np.rint(blocks / scales[..., None]) + 128).astype(np.uint8)
-        operands = [rows, f"{matrix}.levels", f"{matrix}.scales", "", "", bias]
-        # At level 4 the rows are rounded to 8 bits too.
-        form: dict[str, Any] = {"K": inputs, "N": outputs, "bits": 8, "block_size": _BLOCK, "accuracy_level": 4}
-        node.CopyFrom(helper.make_node("MatMulNBits", operands, node.output, domain="com.microsoft", **form))
-    fill(model, changed, path)
+    return data
 
 
 def copy_words(checkpoint: Path, ending: str, shape: tuple[int, int], folder: Path, dtype: type) -> None:

@@ -1,63 +1,83 @@
-"""Quantising an exported network's matrices to 8 bits."""
+"""Quantising an exported backbone's matrices to 8 bits.
 
+A matrix's whole input gets one scale, and in a transformer a few channels and a few tokens are twenty times the rest,
+which would leave those only a few levels. So both kinds are evened out first.
+"""
+
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
-from onnxruntime.quantization import QuantType, quantize_dynamic
+from onnx import NodeProto, helper, numpy_helper
 
+from plato2.backends.int8_products import NewGraph, Weights
 from plato2.backends.onnx_runtime import Example, OnnxNetwork
 
-_USUAL = 0.98  # the quantile of a tensor's channels above which one is an outlier
-_WORTH = 4  # how far the greatest must stand out for evening to be worth its time
-_MOVED = 0.75  # the power of an outlier's excess that moves into the weights
+_WORTH = 4  # how far the greatest channel must stand out from the median for evening to be worth its time
+_LEAST_GELU = -0.17
+_HEADROOM = 1.3  # of a fixed scale, over what the examples reached. Each tenth more adds a tenth to the error
 
 
-def quantise(path: Path, examples: Sequence[Example]) -> None:
-    """Replace the float32 network at `path`.
+def quantise(path: Path, examples: Sequence[Example], fixed_scales: bool = False) -> None:
+    """Replace the float32 network at `path` by one file in 8 bits.
 
-    A matrix's input gets one scale at run time, and in a transformer a few channels are twenty times the rest, which
-    leaves those only a few levels. So, as in SmoothQuant, the channels that stand out on `examples` are first scaled
-    down and their weights up. That cuts the error of a ranker's scores to under a half.
+    With `fixed_scales`, a text's result does not depend on the others in its batch. The scales then come from
+    `examples`, which must be like what the network will meet.
     """
     model = onnx.load(path)
-    weights = {tensor.name: tensor for tensor in model.graph.initializer}
-    products = [node for node in model.graph.node if _is_linear(node) and node.input[1] in weights]
-    evening = {}
-    for name, peaks in _peaks(model, list(dict.fromkeys(node.input[0] for node in products)), path, examples).items():
-        if 0 < _WORTH * (usual := np.quantile(peaks, _USUAL)) < peaks.max():
-            factors = np.maximum(peaks / usual, 1).astype(np.float32) ** _MOVED
-            model.graph.initializer.append(numpy_helper.from_array(1 / factors, f"{name}.evening"))
-            evening[name] = helper.make_node("Mul", [name, f"{name}.evening"], [f"{name}.even"])
-            for node in products:
-                if node.input[0] == name:
-                    node.input[0], weight = f"{name}.even", weights[node.input[1]]
-                    scaled = numpy_helper.to_array(weight) * factors[:, None]
-                    weight.CopyFrom(numpy_helper.from_array(scaled, weight.name))
-    for name, step in evening.items():
-        first_use = next(place for place, node in enumerate(model.graph.node) if f"{name}.even" in node.input)
-        model.graph.node.insert(first_use, step)
-    onnx.save(model, path)
-    quantize_dynamic(path, path, op_types_to_quantize=["MatMul"], per_channel=True, weight_type=QuantType.QInt8)
-    if not any(node.op_type == "MatMulInteger" for node in onnx.load(path).graph.node):
-        raise RuntimeError("quantisation changed no matrix")
+    graph = NewGraph(model, {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer})
+    layers = [node for node in model.graph.node if _is_linear(node, graph.weights)]
+    if not layers:
+        raise RuntimeError("quantisation found no matrix")
+    readers, replaced = defaultdict(list), {layer.output[0] for layer in layers}
+    for layer in layers:
+        readers[layer.input[0]].append(layer)
+    ranges = _ranges(model, list(readers), path, examples)
+    for node in model.graph.node:
+        if node.output[0] not in replaced:
+            graph.nodes.append(node)
+        elif (x := node.input[0]) in readers:  # all that read it, at the place of the first
+            _add_evened_products(graph, x, readers.pop(x), ranges[x], fixed_scales)
+    quantised = graph.model()
+    used = dict.fromkeys(name for node in graph.nodes for name in node.input if name in graph.weights)
+    quantised.graph.initializer.extend(numpy_helper.from_array(graph.weights[name], name) for name in used)
+    onnx.save(quantised, path)
 
 
-def _is_linear(node: onnx.NodeProto) -> bool:
+def _add_evened_products(
+    graph: NewGraph, x: str, layers: Sequence[NodeProto], ranges: np.ndarray, fixed_scales: bool
+) -> None:
+    if ranges.min() >= _LEAST_GELU and ranges.max() > 1:
+        graph.add_products(x, layers, graph.token_peaks(x, after_gelu=True), (_LEAST_GELU, 1) if fixed_scales else None)
+        return
+    if 0 < _WORTH * (usual := np.median(peaks := np.abs(ranges).max(axis=0))) < peaks.max():
+        # As in SmoothQuant, half of a channel's excess moves into the weights, and more if its own are small.
+        sizes = np.max([np.abs(graph.weights[layer.input[1]]).max(axis=1) for layer in layers], axis=0)
+        excess = np.maximum(peaks / usual, 1)
+        factors = np.sqrt(excess * np.clip(np.median(sizes) / np.maximum(sizes, 1e-12), 1, excess))
+        x, ranges = graph.add("Mul", [x, 1 / factors], f"{x}.even"), ranges / factors
+        for layer in layers:
+            exact, layer.input[1] = graph.weights[layer.input[1]], f"{layer.output[0]}.weight"
+            graph.weights[layer.input[1]] = exact * factors[:, None]
+    bounds = _HEADROOM * float(ranges.min(initial=0)), _HEADROOM * float(ranges.max(initial=0))
+    graph.add_products(x, layers, bounds=bounds if fixed_scales else None)
+
+
+def _is_linear(node: NodeProto, weights: Weights) -> bool:
     transposes = any(attribute.name.startswith("trans") and attribute.i for attribute in node.attribute)
-    return node.op_type in ("MatMul", "Gemm") and not transposes
+    return node.op_type in ("MatMul", "Gemm") and not transposes and np.ndim(weights.get(node.input[1], 0)) == 2
 
 
-def _peaks(
+def _ranges(
     model: onnx.ModelProto, names: Sequence[str], path: Path, examples: Sequence[Example]
 ) -> dict[str, np.ndarray]:
-    """The greatest magnitude in each channel of these [rows, channels] tensors. Overwrites `path`."""
+    """The least and the greatest value in each channel of these [rows, channels] tensors. Overwrites `path`."""
     own = len(model.graph.output)
     model.graph.output.extend(map(helper.make_empty_tensor_value_info, names))
     onnx.save(model, path)
     del model.graph.output[own:]
     network = OnnxNetwork(path)
-    seen = zip(*(network(*example)[own:] for example in examples), strict=True)
-    return {name: np.abs(np.concatenate(values)).max(axis=0) for name, values in zip(names, seen, strict=True)}
+    seen = map(np.concatenate, zip(*(network(*example)[own:] for example in examples), strict=True))
+    return {name: np.stack([rows.min(axis=0), rows.max(axis=0)]) for name, rows in zip(names, seen, strict=True)}

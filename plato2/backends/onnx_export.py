@@ -44,8 +44,7 @@ def write_onnx(network: PaddleNetwork, examples: Sequence[Example], path: Path, 
     np.save(path.with_name(WORDS), _backbone_of(network).embeddings.word_embeddings.weight.numpy())
     _convert_network(network, examples[0], path, with_weights=True)
     if int8:
-        with muted():
-            quantise(path, examples)
+        quantise(path, examples)
     exported = OnnxNetwork(path)
     for example in examples:
         ours, theirs = (np.concatenate([one.ravel() for one in run(*example)]) for run in (network, exported))

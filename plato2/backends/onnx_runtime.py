@@ -19,6 +19,8 @@ from plato2.text.packing import Pack
 WORDS = "words.npy"
 TOWER_INPUT = "rows"
 PRODUCT = Path(__file__).with_name("graphs") / "product.onnx"  # of two matrices in 8 bits
+# On each side of zero, for one factor of such a product. With more, an x86 processor without VNNI needs slower kernels.
+LEVELS = 64
 
 Example = tuple[Pack, Unpack[tuple[np.ndarray, ...]]]  # one call's arguments
 
@@ -29,7 +31,8 @@ def input_names(extra: int) -> list[str]:
 
 @cache
 def _quick_products_overflow() -> bool:
-    """An x86 processor without VNNI adds pairs of 8-bit products in 16 bits. The exact kernels take 60% longer."""
+    """An x86 processor without VNNI adds pairs of 8-bit products in 16 bits. ONNX Runtime can give the matrices that
+    exceed `LEVELS` exact kernels, which take 30 to 60% longer."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(PRODUCT, options, providers=["CPUExecutionProvider"])

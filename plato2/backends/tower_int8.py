@@ -5,7 +5,7 @@ thousand times the rest, which would be left with no levels at all. Both kinds a
 """
 
 from collections import ChainMap
-from collections.abc import Mapping, MutableMapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast
 
@@ -13,14 +13,13 @@ import numpy as np
 import onnx
 from onnx import NodeProto, helper
 
+from plato2.arrays import unit
 from plato2.backends.graphs import fill
+from plato2.backends.int8_products import NewGraph, Weights
 from plato2.backends.onnx_runtime import TOWER_INPUT, OnnxTower, open_session
-from plato2.models.kernel import unit
 
 _MOVED = 0.5  # the power of a channel's excess that moves into the weights, as in SmoothQuant
 _TOLERANCE = 0.2  # between unit vectors: a cosine of 0.98
-
-Weights = MutableMapping[str, np.ndarray]
 
 
 def write_tower(
@@ -60,22 +59,23 @@ def _quantised(exact: onnx.ModelProto, weights: Weights, activations: Weights) -
     """The graph in 8 bits. Its new weights are put into `weights`, where no float32 matrix stays for long."""
     model = onnx.shape_inference.infer_shapes(exact)
     graph = model.graph
-    makers = {node.output[0]: node for node in graph.node}
     # The matrices that read the network's input, or a single row, take no time and stay as they are.
     shapes = {tensor.name: tensor.type.tensor_type.shape.dim for tensor in graph.value_info}
     tall = {name for name, shape in shapes.items() if shape and shape[0].dim_value > 1}
-    nodes = []
+    new = NewGraph(model, weights)
     for node in graph.node:
-        if node.op_type == "Gemm" and node.input[0] in tall:
-            nodes += _product(node, weights, by_token=makers[node.input[0]].op_type == "Gelu")
-            continue
-        nodes.append(node)
-        if node.op_type == "LayerNormalization" and node.output[0] in tall:
-            readers = [reader for reader in graph.node if node.output[0] in reader.input]
-            if all(reader.op_type == "Gemm" for reader in readers):
-                _even_channels(node, readers, np.concatenate(activations[node.output[0]]), weights)
-    quantised = helper.make_graph(nodes, graph.name, graph.input, graph.output, graph.initializer)
-    return helper.make_model(quantised, opset_imports=model.opset_import, ir_version=model.ir_version)
+        if not (node.op_type == "Gemm" and node.input[0] in tall):
+            new.nodes.append(node)
+        readers = [reader for reader in graph.node if node.output[0] in reader.input]
+        if node.output[0] in tall and (layers := [reader for reader in readers if reader.op_type == "Gemm"]):
+            if evened := node.op_type == "LayerNormalization" and len(layers) == len(readers):
+                _even_channels(node, layers, np.concatenate(activations[node.output[0]]), weights)
+            new.add_products(node.output[0], layers, new.token_peaks(node.output[0], node.op_type == "Gelu"))
+            for layer in layers if evened else ():
+                del weights[layer.input[1]]
+    quantised = new.model()
+    quantised.graph.initializer.extend(graph.initializer)
+    return quantised
 
 
 def _even_channels(norm: NodeProto, readers: Sequence[NodeProto], rows: np.ndarray, weights: Weights) -> None:
@@ -92,29 +92,3 @@ def _even_channels(norm: NodeProto, readers: Sequence[NodeProto], rows: np.ndarr
 def _replace(node: NodeProto, weights: Weights, weight: np.ndarray, bias: np.ndarray) -> None:
     node.input[1:] = [f"{node.output[0]}.weight", f"{node.output[0]}.bias"]  # the old ones may be shared
     weights.update(zip(node.input[1:], (weight.astype(np.float32), bias.astype(np.float32)), strict=True))
-
-
-def _product(node: NodeProto, weights: Weights, by_token: bool) -> list[NodeProto]:
-    """What replaces a linear layer. `by_token` scales each token's input down to 1 at most, and its result back."""
-    (x, matrix, bias), y = node.input, node.output[0]
-    exact = weights[matrix].astype(np.float32, copy=False)
-    scales = np.maximum(np.abs(exact).max(axis=0), 1e-12) / 127
-    weights[f"{y}.levels"], weights[f"{y}.scales"] = np.round(exact / scales).astype(np.int8), scales
-    if matrix == f"{y}.weight":  # made by `_replace`
-        del weights[matrix]
-
-    def multiply(rows: str, out: str, *added: str) -> NodeProto:
-        inputs = [rows, f"{y}.levels", f"{y}.scales", "", *added]
-        return helper.make_node("DynamicQuantizeMatMul", inputs, [out], domain="com.microsoft")
-
-    if not by_token:
-        return [multiply(x, y, bias)]
-    weights["channel_axis"], weights["one"] = np.array([1], np.int64), np.array(1, np.float32)
-    return [
-        helper.make_node("ReduceMax", [x, "channel_axis"], [f"{y}.peak"]),  # GELU is never far below zero
-        helper.make_node("Max", [f"{y}.peak", "one"], [f"{y}.excess"]),
-        helper.make_node("Div", [x, f"{y}.excess"], [f"{y}.even"]),
-        multiply(f"{y}.even", f"{y}.small"),
-        helper.make_node("Mul", [f"{y}.small", f"{y}.excess"], [f"{y}.product"]),
-        helper.make_node("Add", [f"{y}.product", bias], [y]),
-    ]

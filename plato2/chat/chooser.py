@@ -11,12 +11,13 @@ import numpy as np
 from plato2.acts.heads import fitted, load_head
 from plato2.acts.names import ACTS
 from plato2.acts.stickers import scripts_of
+from plato2.arrays import highest, softmax
 from plato2.chat import score
 from plato2.chat.decide import RateKeeper, is_probably_wrong, standing_of
 from plato2.chat.gist import RECENT_TURNS, Gist, GistReader, is_answered, said_lately, spoken_turns
 from plato2.chat.learning.learnt import Learnt
 from plato2.chat.learning.lessons import Occasion
-from plato2.chat.offer import Offer, highest
+from plato2.chat.offer import Offer
 from plato2.chat.options import Options
 from plato2.chat.profiles import Profiles
 from plato2.chat.rerank import Reranker
@@ -26,7 +27,6 @@ from plato2.dialogue.messages import SENDER
 from plato2.dialogue.turn import Turn
 from plato2.library import Hit
 from plato2.library.chat_view import ChatView
-from plato2.models.kernel import softmax
 from plato2.text.chinese import close_up
 from plato2.text.words import split_words
 
@@ -141,7 +141,7 @@ class Chooser:
         scripts, count = frozenset().union(*map(_scripts_in, written)), len(offer.allowed)
         cosines = self.view.closeness(score.topic_of(said[0]), count)
         signals = score.untrained_signals(call, said, scripts, self._profiles.first(count), cosines)
-        best = highest(total(signals), np.flatnonzero(offer.allowed), max(options.top_k, SHORTLISTED))
+        best = highest(np.where(offer.allowed, total(signals), -np.inf), max(options.top_k, SHORTLISTED))
         rows = np.union1d(best, also).astype(np.int64)
         if learnt.is_empty:
             return rows, {name: values[rows] for name, values in signals.items()}

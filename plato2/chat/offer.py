@@ -62,11 +62,6 @@ def _sent_lately(turns: Sequence[Turn]) -> list[str]:
     return [turn.meme.id for turn in turns[start:] if turn.meme][-RECENT_TURNS:]
 
 
-def highest(values: np.ndarray, rows: np.ndarray, count: int) -> np.ndarray:
-    """The `count` of `rows` that have the highest values, in no order."""
-    return rows[np.argpartition(-values[rows], count)[:count]] if len(rows) > count else rows
-
-
 def among_allowed(rows: np.ndarray, allowed: np.ndarray) -> np.ndarray:
     rows = rows[rows < len(allowed)]
     return rows[allowed[rows]]

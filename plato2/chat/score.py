@@ -67,7 +67,7 @@ def topic_of(gist: Gist) -> np.ndarray:
 
 def evidence(call: Call, vectors: np.ndarray, cosines: np.ndarray) -> Signals:
     """What the fitted weights multiply, from the stickers' vectors and the cosines of their words."""
-    fitting, wrong = log_odds(np.array([call.fitting, call.wrong], np.float32) @ vectors[:, : len(ACTS)].T)
+    fitting, wrong = (log_odds(vectors[:, : len(ACTS)] @ one.astype(np.float32)) for one in call[:2])
     return {
         "fitting": fitting,
         "wrong": wrong,
@@ -92,7 +92,7 @@ def untrained_signals(
         "topic": parts["topic"],
         "caption": _CAPTION * vectors[:, CAPTION_LENGTH],
         "language": np.float32(_UNREADABLE) * ~readable,
-        "specific": _USUAL_ACT * (vectors[:, : len(ACTS)] @ stored("clashes")["usual"]),
+        "specific": _USUAL_ACT * stickers.usual,
         "variety": _VARIETY * (lots.astype(np.float32) / np.float32(2**32) - 0.5),
     }
 

@@ -1,11 +1,14 @@
 """Sentences as vectors, close where their meanings are."""
 
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from cachetools import LRUCache
 
+from plato2.arrays import unit
 from plato2.backends.export_cache import cached_export, export_folder
 from plato2.config import Strict
 from plato2.errors import UserError
@@ -25,7 +28,14 @@ if TYPE_CHECKING:
 DEFAULT = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 KIND = "encoder"
 MAX_TOKENS = 128
-_TRIALS = [["Good morning"], ["今天又要加班，好累", "¿Qué pasó mañana?", "Well done, I am so proud of you"]]
+_KEPT = 256  # texts; a caption or a query is encoded for its meaning, and soon again for its acts
+# Batches on which an export is calibrated and checked.
+_TRIALS = [
+    ["Good morning"],
+    ["今天又要加班，好累", "¿Qué pasó mañana?", "Well done, I am so proud of you"],
+    ["lol", "谢谢", "哈哈哈哈，你也太可爱了吧！", "ありがとう", "Спасибо, до завтра"],
+    ["when you finally fix the bug at 3 am and nobody is awake to see it"],
+]
 
 
 class EncoderSettings(Strict):
@@ -55,6 +65,8 @@ class TextEncoder:
     def __init__(self, network: Network, tokenizer: Tokenizer, settings: EncoderSettings) -> None:
         self._network, self._tokenizer, self._architecture = network, tokenizer, settings.architecture
         self.dimension, self.identity = settings.architecture.hidden, settings.identity
+        self._recent: LRUCache[tuple[int, ...], np.ndarray] = LRUCache(_KEPT)
+        self._lock = threading.Lock()
 
     @classmethod
     def load(cls, source: str | Path = DEFAULT) -> "TextEncoder":
@@ -78,14 +90,18 @@ class TextEncoder:
 
         An export whose graph gives only the last layer's states gives [texts, 1, dimension].
         """
-        runs = _runs(texts, self._tokenizer, self._architecture)
-        vectors = np.zeros((2, len(texts), self.dimension), np.float32)
-        for batch in by_length([len(run) for run in runs]):
-            pack, means = _lay_out([runs[index] for index in batch])
-            states = self._network(pack)[::-1]
-            vectors = vectors[: len(states)]
-            vectors[:, batch] = [means @ layer for layer in states]
-        return (vectors / np.linalg.norm(vectors, axis=2, keepdims=True)).transpose(1, 0, 2)
+        if not (asked := [tuple(run.ids) for run in _runs(texts, self._tokenizer, self._architecture)]):
+            return np.zeros((0, 2, self.dimension), np.float32)
+        with self._lock:
+            vectors = {ids: self._recent[ids] for ids in asked if ids in self._recent}
+        new = [ids for ids in dict.fromkeys(asked) if ids not in vectors]
+        for batch in by_length(list(map(len, new))):
+            pack, means = _lay_out([Tokens.of(new[index]) for index in batch])
+            layers = np.stack([means @ states for states in self._network(pack)[::-1]], axis=1)
+            vectors |= {new[index]: unit(own) for index, own in zip(batch, layers, strict=True)}
+        with self._lock:
+            self._recent.update({ids: vectors[ids] for ids in new[-_KEPT:]})
+        return np.stack([vectors[ids] for ids in asked])
 
 
 def _runs(texts: Sequence[str], tokenizer: Tokenizer, architecture: Architecture) -> list[Tokens]:
@@ -97,6 +113,10 @@ def _lay_out(runs: Sequence[Tokens]) -> tuple[Pack, np.ndarray]:
     packer = Packer()
     read, means = averaging([packer.sequence(run) for run in runs])
     return packer.pack(read), means
+
+
+def _examples(tokenizer: Tokenizer, architecture: Architecture) -> list[tuple[Pack]]:
+    return [_lay_out(_runs(texts, tokenizer, architecture))[:1] for texts in _TRIALS]
 
 
 def prepare_encoder(source: str | Path) -> Path | None:
@@ -115,7 +135,8 @@ def _export_key(source: str | Path) -> str:
 
 def _fill_or_export(source: str | Path, out: Path) -> None:
     """Only an encoder of another shape than the default's, or a model folder of ours, needs Paddle."""
-    from plato2.backends.graphs import copy_words, fill_in_blocks, shipped_graph
+    from plato2.backends.graphs import copy_words, fill, shipped_graph
+    from plato2.backends.int8 import quantise
     from plato2.checkpoints import open_checkpoint
 
     checkpoint = open_checkpoint(source)
@@ -127,7 +148,9 @@ def _fill_or_export(source: str | Path, out: Path) -> None:
     with new_model(out, KIND, EncoderSettings(architecture=shape, identity=identity_of(source))) as folder:
         checkpoint.tokenizer.save(folder)
         copy_words(file, "word_embeddings.weight", (shape.vocabulary, shape.hidden), folder, np.float32)
-        fill_in_blocks(graph, checkpoint.weights, folder / ONNX)
+        in_float32 = fill(graph, checkpoint.weights, folder / ONNX)
+        quantise(folder / ONNX, _examples(checkpoint.tokenizer, shape), fixed_scales=True)
+        in_float32.unlink()
 
 
 def _on_paddle(source: str | Path) -> tuple["PaddleNetwork", Tokenizer, EncoderSettings]:
@@ -150,8 +173,7 @@ def trace_encoder(source: str | Path) -> tuple[Architecture, "ModelProto"]:
     from plato2.backends.onnx_export import trace_network
 
     network, tokenizer, settings = _on_paddle(source)
-    example = _lay_out(_runs(_TRIALS[-1], tokenizer, settings.architecture))[:1]
-    return settings.architecture, trace_network(network, example)
+    return settings.architecture, trace_network(network, _examples(tokenizer, settings.architecture)[1])
 
 
 def export_encoder(source: str | Path, out: Path, int8: bool = False) -> None:
@@ -159,7 +181,6 @@ def export_encoder(source: str | Path, out: Path, int8: bool = False) -> None:
 
     require_converter()
     network, tokenizer, settings = _on_paddle(source)
-    examples = [_lay_out(_runs(texts, tokenizer, settings.architecture))[:1] for texts in _TRIALS]
     with new_model(out, KIND, settings.model_copy(update={"identity": settings.identity + "+int8" * int8})) as folder:
         tokenizer.save(folder)
-        write_onnx(network, examples, folder / ONNX, int8)
+        write_onnx(network, _examples(tokenizer, settings.architecture), folder / ONNX, int8)

@@ -31,14 +31,19 @@ _BOTS_SETTINGS = {"send_rate", "off"}
 
 def conversation_routes(chat: Chat, writes: WorkQueue, metrics: Metrics) -> APIRouter:
     router, queue = APIRouter(tags=["chat"]), WorkQueue("conversations")
-    reading = BatchQueue("conversations", chat.read_ahead)
+
+    def read_ahead(bodies: list[conversations.Conversation]) -> None:
+        recent = (body.messages[-ALWAYS_ENCODED:] for body in bodies if not chat.chats.settings(body.chat).off)
+        chat.read_ahead([str(message.content) for messages in recent for message in messages if message.content])
+
+    reading = BatchQueue("conversations", read_ahead)
 
     async def ask(method: Callable[..., Response], body: conversations.Conversation, prefix: str) -> dict[str, object]:
         def answer() -> Response:
             with chat.library.suspecting_damage():
                 return method(as_turns(body.messages, chat.library, body.chat), **body.options)
 
-        await reading.run([str(message.content) for message in body.messages[-ALWAYS_ENCODED:] if message.content])
+        await reading.run([body])
         response = await queue.run(answer)
         metrics.suggestions.labels(response.reason or "sent").inc()
         return vars(response) | {"results": answers.as_results(response.results, prefix)}

@@ -9,6 +9,7 @@ from urllib.parse import quote
 import pytest
 
 from plato2 import Chat, Library
+from plato2.chat.gist import GistReader
 from tests.fixtures.library import draw
 
 OWNER, BOT = ({"Authorization": f"Bearer {token}"} for token in ("the-owners", "the-bots-own"))
@@ -135,6 +136,15 @@ def test_a_chats_settings_narrow_what_a_request_asks(client, sticker_ids):
     assert under({"off": True}) == set()
     client.patch("/v1/chats/a", json={"off": False, "send_rate": 0})
     assert [suggest(client, chat, "good night")["reason"] for chat in "ab"] == ["the send rate is 0", None]
+
+
+def test_the_messages_of_a_chat_that_is_off_are_not_read(client, monkeypatch):
+    client.patch("/v1/chats/a", json={"off": True})
+    asked, read = [], GistReader.read
+    monkeypatch.setattr(GistReader, "read", lambda self, texts: asked.extend(texts) or read(self, texts))
+    for chat in "ab":
+        suggest(client, chat, f"hello from {chat}")
+    assert set(asked) == {"hello from b"}
 
 
 def test_a_chat_is_counted_exported_and_erased_by_itself(client, small_library, sticker_ids):

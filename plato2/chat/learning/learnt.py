@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from plato2.acts.heads import sigmoid
+from plato2.arrays import highest
 from plato2.chat.learning.lessons import VERY_NEAR, Lessons, Occasion, parts
-from plato2.chat.offer import among_allowed, highest
+from plato2.chat.offer import among_allowed
 from plato2.chat.score import ENDORSED, Signals, total
 
 # Chosen on MOD's training split.
@@ -34,7 +35,7 @@ class Learnt:
         used = among_allowed(np.flatnonzero(self._suited), allowed)
         same_turn = np.array(list(self._same_turn(occasion)), np.int64)
         rated = np.concatenate([same_turn, *(one.tables.lately_rated(_LATELY_RATED) for one in self._lessons)])
-        return np.union1d(highest(self._suited, used, _FAVOURITES), among_allowed(rated, allowed))
+        return np.union1d(used[highest(self._suited[used], _FAVOURITES)], among_allowed(rated, allowed))
 
     def signals(self, occasion: Occasion, rows: np.ndarray, untrained: Signals, in_scope: np.ndarray) -> Signals:
         """A rating for a like turn counts only as far as this one has no plain match of its own."""
