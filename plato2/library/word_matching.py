@@ -72,12 +72,18 @@ def terms(spelt: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def has_words(spelt: str, query: str) -> bool:
-    """Whether every word of a spelt query stands there whole. In a script without spaces, OCR's own don't count."""
-    spaced, unspaced = f" {spelt} ", spelt.replace(" ", "")
-    return bool(query) and all(
-        f" {word} " in spaced if word[0] < chr(_WIDE) else word in unspaced for word in query.split()
-    )
+def have_words(spelt: Sequence[str], query: str) -> np.ndarray:
+    """For each text, whether every word of a spelt query stands there whole. In a script without spaces, OCR's own
+    don't count."""
+    places = list(range(len(spelt))) if query else []
+    for word in query.split():
+        if ord(word[0]) < _WIDE:
+            places = [place for place in places if f" {word} " in f" {spelt[place]} "]
+        else:
+            places = [place for place in places if word in spelt[place].replace(" ", "")]
+    having = np.zeros(len(spelt), bool)
+    having[places] = True
+    return having
 
 
 def _grams(spelt: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -105,7 +111,7 @@ class Grams:
     """Character n-grams, weighted by how rare they are in a sample of the library."""
 
     def __init__(self, sample: Sequence[str]) -> None:
-        self._seen = np.bincount(_grams(sample)[1], minlength=1 << _BITS)
+        self._seen = np.bincount(_grams(sample)[1], minlength=1 << _BITS).astype(np.min_scalar_type(len(sample)))
         self._weights = (1 + np.log((len(sample) + 1) / np.arange(1, len(sample) + 2))) ** _RARITY_POWER
 
     def overlaps(self, query: str, spelt: Sequence[str]) -> np.ndarray:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from plato2.library.search.signs import Signs
 from plato2.library.store import Kind, Store, pages
 from plato2.storage.cache import ImageCache, key_of
 
@@ -16,8 +17,9 @@ except ImportError:  # the serving distribution goes without, as it is large
     numkong = None  # type: ignore[assignment]
 
 LARGE = 20_000  # rows; fewer are read from the library in under a second
+WITH_SIGNS = 100_000  # rows; the products of fewer take under 10 ms, so estimating them saves little
 
-_CACHE = "lines-1"
+_CACHE = "lines-2"
 _SMALLEST_FILE = 1 << 16  # bytes; the cache keeps smaller values in its database, where they cannot be mapped
 _PRODUCTS = 250_000  # at a time, so that they stay in the processor's cache
 _STALE = 0.02  # the share of changed rows at which the cached arrays are written anew
@@ -27,6 +29,16 @@ def quantised(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each vector as 8-bit integers, and the step that one unit of them stands for."""
     steps = np.abs(vectors).max(axis=1) / np.float32(127)
     return np.rint(vectors / np.maximum(steps, 1e-12)[:, None]).astype(np.int8), steps
+
+
+def _in_one_step(queries: np.ndarray) -> tuple[np.ndarray, np.float32]:
+    """With one step for all, the query that has the highest product keeps it."""
+    codes, [step] = quantised(queries.astype(np.float32).reshape(1, -1))
+    return codes.reshape(queries.shape), step
+
+
+def _of_length(values: np.ndarray, count: int) -> np.ndarray:
+    return values[:count] if len(values) >= count else np.pad(values, (0, count - len(values)))
 
 
 def _highest_products(lines: np.ndarray, queries: np.ndarray) -> np.ndarray:
@@ -49,8 +61,10 @@ class Matrix:
 
     def __init__(self, store: Store, kind: Kind) -> None:
         self._store, self._kind = store, kind
-        self._lock = threading.Lock()
-        self._revision = self._uncached = 0
+        self._lock = threading.RLock()
+        self._revision = 0
+        self._uncached = np.zeros(0, np.int64)  # the rows that have changed since the cache and the signs were made
+        self._signs: Signs | None = None
         self._lines, self._steps = np.zeros((0, 0), np.int8), np.zeros(0, np.float32)
 
     def products(self, queries: np.ndarray, count: int) -> np.ndarray:
@@ -58,16 +72,42 @@ class Matrix:
         lines, steps = (array[:count] for array in self.current())
         if not (queries.size and steps.any()):
             return np.zeros(count, np.float32)
-        codes, [step] = quantised(queries.astype(np.float32).reshape(1, -1))  # one step, so the highest stays so
+        codes, step = _in_one_step(queries)
         # Only transparent images have some kinds.
         if len(queries) > 1 and 2 * len(filled := np.flatnonzero(steps)) < len(lines):
             highest = np.zeros(len(lines), np.int32)
-            highest[filled] = _highest_products(lines[filled], codes.reshape(queries.shape))
+            highest[filled] = _highest_products(lines[filled], codes)
         else:
-            highest = _highest_products(lines, codes.reshape(queries.shape))
+            highest = _highest_products(lines, codes)
         products = np.multiply(highest, steps, dtype=np.float32)
         products *= step
-        return products if len(lines) == count else np.pad(products, (0, count - len(lines)))
+        return _of_length(products, count)
+
+    def products_at(self, queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """The same for these lines alone."""
+        (lines, steps), products = self.current(), np.zeros(len(rows), np.float32)
+        places = np.flatnonzero(rows < len(lines))
+        if queries.size and len(places):
+            codes, step = _in_one_step(queries)
+            blocks = pages(rows := rows[places], _PRODUCTS // lines.shape[1])
+            highest = np.concatenate([_highest_products(lines.take(block, axis=0), codes) for block in blocks])
+            products[places] = highest * steps[rows] * step
+        return products
+
+    @property
+    def has_signs(self) -> bool:
+        self.current()
+        return bool(numkong and self._signs)
+
+    def estimates(self, query: np.ndarray, count: int) -> np.ndarray:
+        """`products` for one query, roughly and in a quarter of the time if it `has_signs`."""
+        with self._lock:
+            signs, changed = self._signs if self.has_signs else None, self._uncached[self._uncached < count]
+        if not signs:
+            return self.products(query[None], count)
+        estimates = _of_length(signs.estimates(query.astype(np.float32)), count)
+        estimates[changed] = self.products_at(query[None], changed)
+        return estimates
 
     def current(self) -> tuple[np.ndarray, np.ndarray]:
         """The lines, and the step that one unit of each stands for."""
@@ -79,8 +119,8 @@ class Matrix:
                 changed = self._store.rows_changed_since(self._revision)
                 for page in pages(changed):
                     self._read(np.asarray(page), last=changed[-1])
-                self._revision, self._uncached = revision, self._uncached + len(changed)
-                if large and self._uncached > _STALE * len(self._steps):
+                self._revision, self._uncached = revision, np.union1d(self._uncached, changed)
+                if large and len(self._uncached) > _STALE * len(self._steps):
                     self._cache(mark)
             return self._lines, self._steps
 
@@ -96,32 +136,34 @@ class Matrix:
         self._lines[page], self._steps[page] = quantised(vectors)
 
     def _cache(self, mark: tuple[int, ...]) -> None:
-        content = io.BytesIO()
-        for array in (np.array(mark), self._lines, self._steps):
+        content, worth_signs = io.BytesIO(), np.count_nonzero(self._steps) >= WITH_SIGNS
+        self._signs = Signs.of(self._lines, self._steps) if worth_signs else None
+        for array in (np.array(mark), self._lines, self._steps, *(self._signs.arrays() if self._signs else ())):
             np.save(content, array)
             content.write(bytes(-content.tell() % 64))
         ImageCache(_CACHE).put(self._key(), content.getvalue().ljust(_SMALLEST_FILE, b"\0"))
-        self._uncached = 0
+        self._uncached = self._uncached[:0]
 
     def _map_cached(self) -> None:
         """Only if they are of an earlier state of this very library, and not of a file that it has replaced."""
         if path := ImageCache(_CACHE).get_file(self._key()):
             try:
-                mark, lines, steps = _mapped(path, 3)
-            except (OSError, ValueError):  # evicted meanwhile, or cut short
+                mark, lines, steps, *of_signs = _mapped(path)
+                signs = Signs(*of_signs) if of_signs else None
+            except (OSError, ValueError, TypeError):  # evicted meanwhile, or cut short
                 return
             if self._store.has_passed(mark.tolist()):
-                self._lines, self._steps, self._revision = lines, steps, int(mark[0])
+                self._lines, self._steps, self._signs, self._revision = lines, steps, signs, int(mark[0])
 
     def _key(self) -> str:
         return key_of(f"{self._store.path} {self._kind} {self._store.setting('models')}".encode(errors="replace"))
 
 
-def _mapped(path: Path, count: int) -> list[np.ndarray]:
+def _mapped(path: Path) -> list[np.ndarray]:
     """Arrays that were saved one after another. Writing to them leaves the file as it is."""
     arrays, whole = [], np.asarray(np.memmap(path, mode="c"))
     with path.open("rb") as file:
-        for _ in range(count):
+        while any(file.peek(1)[:1]):  # zeros may follow the last
             np.lib.format.read_magic(file)
             shape, _, dtype = np.lib.format.read_array_header_1_0(file)
             arrays.append(np.frombuffer(whole, dtype, int(np.prod(shape)), file.tell()).reshape(shape))

@@ -1,6 +1,7 @@
 """Finding entries by the name of their collection, or of a folder that they are in."""
 
 import threading
+from itertools import compress
 
 import numpy as np
 
@@ -23,9 +24,8 @@ class Places:
         """In ascending order, those of the places whose names have all of these words."""
         with self._lock:
             self._catch_up()
-            first = spelt.partition(" ")[0]
             collections, folders = (
-                [place for place, name in places.items() if first in name and word_matching.has_words(name, spelt)]
+                list(compress(places, word_matching.have_words(list(places.values()), spelt)))
                 for places in (self._collections, self._folders)
             )
             # A folder above all the images, such as someone's home, says nothing of any.

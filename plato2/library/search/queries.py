@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from plato2.arrays import unit
 from plato2.embeddings.picture_words import picture_words
 from plato2.embeddings.reactions import Reactions
 from plato2.embeddings.siglip import Siglip
@@ -18,7 +19,6 @@ from plato2.library.indexing.file_names import is_random
 from plato2.library.models import Models
 from plato2.library.search.blends import Blend, Likeness, PictureOrWording, Wording
 from plato2.library.store import Kind, Store, Todo
-from plato2.models.kernel import unit
 from plato2.text.words import HAN_AND_KANA
 
 _IMAGE = Likeness({"words": 1.0, "fingerprint": 2.0, "picture": 1.0})  # where else is this image?

@@ -8,6 +8,7 @@ from typing import NamedTuple, get_args
 import numpy as np
 from cachetools.func import lru_cache
 
+from plato2.arrays import highest
 from plato2.images.decoding import ImageSource
 from plato2.library import word_matching
 from plato2.library.duplicates import copies
@@ -17,12 +18,11 @@ from plato2.library.models import Models, remembered
 from plato2.library.search.matrix import LARGE, Matrix
 from plato2.library.search.places import Places
 from plato2.library.search.queries import Query, QueryMaker, Statistics, is_negated
+from plato2.library.search.shortlist import shortlist
 from plato2.library.store import Kind, Store
 
 _SHORTLIST = 300  # entries of each list that get the exact score
-_COMMON = 4000  # a term in more entries than this says little, and would be slow to fetch
-_MOST_LITERAL = 100_000  # entries fetched that have all of a query's words
-_TERMS = 64
+_SPARE = 10  # of a large library's shortlist, twice as many as are wanted and these more are scored in full precision
 _UNWANTED_WEIGHT = 0.5
 
 
@@ -62,8 +62,11 @@ class Searcher:
 
     def rank(self, query: Query, count: int, hidden: np.ndarray) -> Ranking:
         named = self._named(query)
-        rows = self._shortlist(query, max(_SHORTLIST, 2 * count), hidden, named)
-        scores, matches = self._judged(query, rows, named)
+        rows = shortlist(self._store, self.matrices, query, max(_SHORTLIST, 2 * count), hidden, named)
+        scores, matches = self._judged(query, rows, named, in_8_bits := len(hidden) > LARGE)
+        if in_8_bits:
+            best = highest(scores, 2 * count + _SPARE)
+            scores[best] = self._judged(query, rows[best], named)[0]
         order = np.lexsort((rows, -scores))
         if query.typed:  # the thresholds tell how many match, and the scores tell better which
             matches = np.arange(len(rows)) < np.count_nonzero(matches)
@@ -77,20 +80,27 @@ class Searcher:
     def _named(self, query: Query) -> np.ndarray:
         return self._places.rows(query.spelt) if query.typed else np.zeros(0, np.int64)
 
-    def _judged(self, query: Query, rows: np.ndarray, named: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Exact scores, and which are matches. Having the very words gains 2, and being in a place of that name 1."""
+    def _judged(
+        self, query: Query, rows: np.ndarray, named: np.ndarray, in_8_bits: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Exact scores, and which are matches. Having the very words gains 2, and being in a place of that name 1.
+
+        `in_8_bits` spares reading the vectors, which in a large file lie far apart.
+        """
         spellings = self._store.spellings(rows) if query.spelt else [""] * len(rows)
-        stored = {kind: self._store.vectors(kind, rows) for kind in query.vectors}
         grams = self._statistics(self._store.revision).grams
 
+        def products(kind: Kind, vectors: np.ndarray) -> np.ndarray:
+            if in_8_bits:
+                return self.matrices[kind].products_at(vectors, rows)
+            stored = self._store.vectors(kind, rows)
+            return (stored @ vectors.T).max(axis=1) if stored.size else np.zeros(len(rows))
+
         def judge(part: Query) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-            signals: dict[str, np.ndarray] = {
-                kind: (stored[kind] @ vectors.T).max(axis=1) if stored[kind].size else np.zeros(len(rows))
-                for kind, vectors in part.vectors.items()
-            }
+            signals: dict[str, np.ndarray] = {kind: products(kind, vectors) for kind, vectors in part.vectors.items()}
             if part.spelt:
                 signals["words"] = grams.overlaps(part.spelt, spellings)
-            literal = np.array([part.typed and word_matching.has_words(one, part.spelt) for one in spellings], bool)
+            literal = word_matching.have_words(spellings, part.spelt if part.typed else "")
             return part.blend.scores(signals), part.blend.matches(signals) | literal, literal
 
         scores, matches, literal = judge(query)
@@ -102,37 +112,6 @@ class Searcher:
             scores -= plain * (_UNWANTED_WEIGHT * np.maximum(against, 0) + ruled_out)
             matches &= ~(plain & ruled_out)
         return scores, matches
-
-    def _shortlist(self, query: Query, count: int, hidden: np.ndarray, named: np.ndarray) -> np.ndarray:
-        """The best `count` by the vectors, as many of those that have some of the query's words, of those that have
-        all, and of those in a place that it names.
-
-        The full-text index overrates a shared word, so in one list those would crowd out the best by the vectors.
-        """
-        if (total := len(hidden)) <= count:
-            return np.flatnonzero(hidden == 0)
-        terms = word_matching.terms(query.spelt)[:_TERMS]
-        literal = self._store.rows_with_terms(terms, _MOST_LITERAL) if terms else np.zeros(0, np.int64)
-        words = np.zeros(total, np.float32)
-        for rows, part in self._postings(terms, hidden):
-            words[rows] += part
-        groups = [rows[rows < total] for rows in (np.flatnonzero(words > 0), literal, named)]
-        signals: dict[str, np.ndarray] = {
-            kind: self.matrices[kind].products(vectors, total) for kind, vectors in query.vectors.items()
-        }
-        lists = [_highest(hidden + query.blend.scores(signals, rough=True), count)]
-        for rows in groups:
-            own = {name: values[rows] for name, values in (signals | {"words": words}).items()}
-            lists.append(rows[_highest(hidden[rows] + query.blend.scores(own, rough=True), count)])
-        return np.unique(np.concatenate(lists))
-
-    def _postings(self, terms: Sequence[str], hidden: np.ndarray) -> list[tuple[np.ndarray, float]]:
-        """For each telling term, the rows that have it and its part of the query's weight."""
-        matches = [self._store.rows_with_terms([term], _COMMON) for term in terms]
-        rare = [rows[rows < len(hidden)] for rows in matches if len(rows) < _COMMON]
-        telling = [shown for rows in rare if len(shown := rows[hidden[rows] == 0])]
-        rarities = [np.log1p(len(hidden) / len(rows)) for rows in telling]
-        return [(rows, rarity / sum(rarities)) for rows, rarity in zip(telling, rarities, strict=True)]
 
     def _gather_statistics(self, revision: int) -> Statistics:
         """Of the approved entries alone, so that what one chat collects cannot change what another finds."""
@@ -159,14 +138,6 @@ class Searcher:
         hidden = np.full(rows.max(initial=0) + 1, -np.inf, np.float32)
         hidden[rows] = 0
         return hidden
-
-
-def _highest(scores: np.ndarray, count: int) -> np.ndarray:
-    """The places of the `count` highest finite scores, in no order."""
-    sample = scores[::32]  # its `count`th highest is a floor for theirs, and spares partitioning them all
-    floor = np.partition(sample, -count)[-count] if len(sample) > count else -np.inf
-    rows = np.flatnonzero(scores >= max(floor, np.finfo(np.float32).min))
-    return rows[np.argpartition(scores[rows], -count)[-count:]] if len(rows) > count else rows
 
 
 class SearcherCache:

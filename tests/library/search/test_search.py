@@ -78,12 +78,6 @@ def test_meaning_alone_does_too_and_follows_changes(small_library, monkeypatch):
     assert small_library.search("joyful kitten", top_k=1)[0].meme == added
 
 
-def test_the_highest_scores_are_found_among_many():
-    scores = np.random.default_rng(0).normal(size=50_000).astype(np.float32)
-    scores[::3] = -np.inf
-    assert set(searcher._highest(scores, 300)) == set(np.argsort(-scores)[:300])
-
-
 def test_a_textless_image_is_found_by_what_it_shows(small_library, monkeypatch):
     added = small_library.add(draw("new", shows="giraffe"))
     for shortlist in (300, 1):

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from plato2 import sample
+from plato2.arrays import unit
 from plato2.library import word_matching
 from plato2.library.entry import FIELDS
 from plato2.library.models import Chosen, Model, Models, choose
 from plato2.library.store import Kind, Store
-from plato2.models.kernel import unit
 
 SIZES: dict[Kind, int] = {"meaning": 384, "picture": 384, "fingerprint": 128}
 VOCABULARY = 100_000

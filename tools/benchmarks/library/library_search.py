@@ -64,9 +64,7 @@ def exact_first_ten(store: Store, queries: Sequence[Query]) -> list[np.ndarray]:
     for index, query in enumerate(queries):
         signals = {name: np.concatenate([page[index] for page in some]) for name, some in parts.items()}
         having = store.rows_with_terms(word_matching.terms(query.spelt), -1)
-        literal = np.isin(
-            rows, having[np.flatnonzero([word_matching.has_words(one, query.spelt) for one in store.spellings(having)])]
-        )
+        literal = np.isin(rows, having[word_matching.have_words(store.spellings(having), query.spelt)])
         scores = query.blend.scores(signals) + 2 * literal
         firsts.append(rows[np.argpartition(scores, -10)[-10:]])
     return firsts
