@@ -7,10 +7,10 @@ import numpy as np
 from cachetools.func import lru_cache
 from PIL import Image, ImageFilter
 
+from plato2.arrays import unit
 from plato2.images.decoding import BrokenImage, opened, picture, read_image
 from plato2.library.entry import Entry
 from plato2.library.store import Store
-from plato2.models.kernel import unit
 from plato2.storage.cache import ImageCache, key_of
 
 T = TypeVar("T")

@@ -2,16 +2,16 @@
 
 import io
 import logging
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 
 import numpy as np
 from PIL import Image
 
-from plato2.acts.stickers import Sticker, judge_identity
+from plato2.acts.stickers import Judgement, Sticker, judge_identity
 from plato2.errors import UserError
 from plato2.images import media
 from plato2.images.decoding import BrokenImage, ImageSource, SharedImage, read_image
@@ -36,6 +36,16 @@ _TEXT_BATCH = 128
 
 
 @dataclass
+class WordsRead:
+    """What a worker made of an entry's words, to spare the writer. It counts only if they are still the same."""
+
+    wording: str
+    meaning: np.ndarray | None
+    sticker: Sticker  # less its picture, which is the one that the worker saw
+    judgement: Judgement | None
+
+
+@dataclass
 class Findings:
     """What one look at an image gave."""
 
@@ -50,6 +60,8 @@ class Findings:
     vectors: dict[Kind, np.ndarray | None] = field(default_factory=dict)
     doubt: float | None = None
     media: Description | None = None
+    record: Record | None = None  # as it was before
+    words: WordsRead | None = None
 
 
 Looker = Callable[[Models, Iterator[Findings]], Generator[Findings, None, None]]
@@ -73,7 +85,7 @@ def complete(store: Store, models: Models, look_at: Looker = look_on_cores) -> i
                 for findings in batch:
                     if (record := store.record(findings.row)).hash == findings.digest:  # it may have changed meanwhile
                         keep(store, record, findings)
-            embed(store, models, [findings.row for findings in batch])
+            embed(store, models, [findings.row for findings in batch], batch)
             unread += [findings.file for findings in batch if findings.unread]
     if unread:
         log.warning("%s", unread_text(len(unread), UnpackedPacks(store).name_of(unread[0]), "--ocr-script"))
@@ -94,7 +106,7 @@ def _opened(store: Store, rows: np.ndarray) -> Iterator[Findings]:
             continue
         if key_of(content) == record.hash:
             todo = record.todo | (0 if record.media else Todo.FINGERPRINT)
-            yield Findings(content, todo, record.hash, record.row or 0, file)
+            yield Findings(content, todo, record.hash, record.row or 0, file, record=record)
 
 
 def examine(models: Models, image: ImageSource, todo: Todo) -> Findings:
@@ -139,6 +151,19 @@ def _look_closely(models: Models, findings: Findings) -> None:
         findings.found["label"], findings.doubt = recognition.label, recognition.doubt
 
 
+def read_words(models: Models, findings: Findings) -> None:
+    """What `embed` will need for this image, as far as the findings tell."""
+    if findings.fault or not findings.record:
+        return
+    record = replace(findings.record, found=findings.record.found | findings.found)
+    meaning = models.meanings([for_encoder(record.wording)])[0] if record.wording else None
+    sticker, picture, judgement = _sticker(record), findings.vectors.get("picture"), None
+    if picture is not None or not models.chosen.encoder:
+        as_stored = None if picture is None else picture.astype(np.float16).astype(np.float32)
+        [judgement] = models.judge.judge([sticker._replace(picture=as_stored)])
+    findings.words = WordsRead(record.wording, meaning, sticker, judgement)
+
+
 def keep(store: Store, record: Record, findings: Findings) -> int:
     """Save findings with their record, inside a transaction. Gives its row."""
     if findings.todo & Todo.LABEL:
@@ -155,18 +180,21 @@ def keep(store: Store, record: Record, findings: Findings) -> int:
     return row
 
 
-def embed(store: Store, models: Models, rows: Rows) -> None:
+def embed(store: Store, models: Models, rows: Rows, looks: Sequence[Findings] = ()) -> None:
     """Bring the meaning, the acts and the content rating of these entries up to date with their wording."""
-    _encode(store, models, rows)
-    _rate(store, models, rows, store.transaction)
+    read = [(findings.digest, findings.words) for findings in looks if findings.words]
+    _encode(store, models, rows, {words.wording: words.meaning for _, words in read})
+    judged = {(digest, words.sticker): words.judgement for digest, words in read if words.judgement}
+    _rate(store, models, rows, store.transaction, judged)
 
 
-def _encode(store: Store, models: Models, rows: Rows) -> None:
+def _encode(store: Store, models: Models, rows: Rows, vectors: dict[str, np.ndarray | None]) -> None:
+    """`vectors` are those of the wordings that are encoded already."""
     wordings = {record.row: record.wording for record in store.records_to_encode(rows)}
     if not wordings:
         return
-    texts = list(set(wordings.values()) - {""})
-    vectors = dict(zip(texts, models.meanings(list(map(for_encoder, texts))), strict=True)) if texts else {}
+    if texts := list(set(wordings.values()) - {"", *vectors}):
+        vectors = vectors | dict(zip(texts, models.meanings(list(map(for_encoder, texts))), strict=True))
     with store.transaction():
         _check_models(store, models)
         for record in store.records_to_encode(rows):
@@ -180,7 +208,7 @@ def rate_all(store: Store, models: Models) -> None:
     _note_judge(store)
     batches = list(pages(store.unrated_rows(), _TEXT_BATCH))
     for page in track(batches, "Rating") if len(batches) > 1 else batches:
-        _rate(store, models, page, store.transaction_or_copy)
+        _rate(store, models, page, store.transaction_or_copy, {})
 
 
 def _note_judge(store: Store) -> None:
@@ -191,19 +219,28 @@ def _note_judge(store: Store) -> None:
             store.set("judge", judge_identity())
 
 
-def _rate(store: Store, models: Models, rows: Rows, transaction: Callable[[], AbstractContextManager[None]]) -> None:
+def _rate(
+    store: Store,
+    models: Models,
+    rows: Rows,
+    transaction: Callable[[], AbstractContextManager[None]],
+    known: Mapping[tuple[str, Sticker], Judgement],
+) -> None:
+    """`known` are judgements that are made already, by the image's hash and the words."""
     if not (records := store.records(store.unrated_rows(rows))):
         return
-    pictures = store.vectors("picture", [record.row or 0 for record in records])
+    judgements = {record.row: found for record in records if (found := known.get((record.hash, _sticker(record))))}
+    unknown = [record for record in records if record.row not in judgements]
+    pictures = store.vectors("picture", [record.row or 0 for record in unknown])
     stickers = [
         _sticker(record)._replace(picture=picture if picture.any() else None)
-        for record, picture in zip(records, pictures, strict=True)
+        for record, picture in zip(unknown, pictures, strict=True)
     ]
-    judgements = models.judge.judge(stickers)
+    judgements |= zip((record.row for record in unknown), models.judge.judge(stickers), strict=True)
     with transaction():
         _check_models(store, models)
-        for judged, judgement in zip(records, judgements, strict=True):
-            record = store.record(judged.row)
+        for judged in records:
+            record, judgement = store.record(judged.row), judgements[judged.row]
             if (record.hash, record.todo, _sticker(record)) == (judged.hash, judged.todo, _sticker(judged)):
                 record.found |= {"acts": ",".join(judgement.acts), "content_rating": judgement.content_rating}
                 record.todo &= ~Todo.ACTS

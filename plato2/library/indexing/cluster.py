@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 
 from plato2 import __version__
 from plato2.errors import UserError
-from plato2.library.indexing.analysis import Findings, look
+from plato2.library.indexing.analysis import Findings, look, read_words
 from plato2.library.models import Chosen, Models
 from plato2.system.runtime import keep_freed_memory
 
@@ -118,7 +118,8 @@ def _local_cluster(stack: ExitStack, workers: int | None) -> "LocalCluster":
     """Its throw-away certificates keep out the machine's other users."""
     from distributed import LocalCluster
 
-    stack.enter_context(patch.dict(os.environ))  # Dask sets the workers' OMP_NUM_THREADS=1 in this process
+    # So many would not fit on one GPU. Dask sets their OMP_NUM_THREADS=1 in this process too.
+    stack.enter_context(patch.dict(os.environ, CUDA_VISIBLE_DEVICES=""))
     cluster = LocalCluster(
         n_workers=workers,
         threads_per_worker=1,
@@ -135,7 +136,8 @@ def _look(version: str, chosen: str, image: Findings) -> Findings:
     """Runs on a worker."""
     if version != __version__:
         raise UserError(f"a worker has plato2 {__version__} and this is {version}; install the same on all")
-    return replace(look(_models(chosen), image), content=b"")
+    read_words(models := _models(chosen), findings := look(models, image))
+    return replace(findings, content=b"", record=None)
 
 
 @lru_cache(maxsize=1)

@@ -12,6 +12,7 @@ from distributed import LocalCluster, Security
 from plato2 import UserError
 from plato2.library import Library
 from plato2.library.indexing import analysis, cluster
+from plato2.library.store import Todo
 from tests.fixtures.library import STICKERS, draw
 
 MORE = 30
@@ -51,7 +52,7 @@ def assert_as_by_one_process(library, folder):
     with Library.load(library.path.with_name("alone.db"), create=True) as alone:
         alone.index(folder)
         assert library.entries() == alone.entries() and len(alone) == len(STICKERS) + MORE
-        for kind in ("fingerprint", "picture", "meaning"):
+        for kind in ("fingerprint", "picture", "meaning", "acts"):
             np.testing.assert_array_equal(*(one._store.vectors(kind, range(40)) for one in (library, alone)))
 
 
@@ -65,6 +66,7 @@ def test_local_workers_make_the_same_library(folder, library, stand_ins, cli):
     status, out, err = cli("index", folder, library.path, "--workers", "2")
     assert (status, "1 broken" in out, "cut.png: damaged" in err, stand_ins["read"]) == (0, True, True, 0)
     assert dict(os.environ) == environment
+    assert stand_ins["encoded"] == 0  # the workers have read the words too
     assert_as_by_one_process(library, folder)
 
 
@@ -89,6 +91,25 @@ def test_a_lost_scheduler_is_named_and_the_next_run_goes_on(folder, library, in_
             library.index(folder, scheduler=running.scheduler_address)
     assert library.index(folder).processed <= len(STICKERS) + MORE + 1 - 8
     assert_as_by_one_process(library, folder)
+
+
+def test_words_that_are_corrected_while_a_worker_has_the_image_count(folder, library, in_threads, monkeypatch):
+    library.index(folder)
+    [hit], keep = library.search("n3x", top_k=1), analysis.keep
+    with library.transaction():
+        library._store.redo(Todo.ALL & ~Todo.FINGERPRINT)
+
+    def keep_after_a_correction(store, record, findings):
+        if record.id == hit.meme.id:
+            record.correct({"text": "thank you so much"})
+        return keep(store, record, findings)
+
+    monkeypatch.setattr(analysis, "keep", keep_after_a_correction)
+    with LocalCluster(protocol="tcp", **in_threads) as running:
+        library.index(folder, scheduler=running.scheduler_address)
+    assert library.get(hit.meme.id).acts[0] == "thanks" != hit.meme.acts[0]
+    [meaning] = library._store.vectors("meaning", [library._store.row(hit.meme.id)])
+    assert meaning @ library._current().models.meanings(["thank you so much"])[0] > 0.99
 
 
 def test_few_images_are_on_their_way_at_once(folder, library, in_threads, monkeypatch):
