@@ -8,15 +8,16 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from plato2.arrays import unit
 from plato2.backends.export_cache import cached_export, export_folder
 from plato2.embeddings.siglip_checkpoint import KIND, Side, SiglipCheckpoint, SiglipSettings
 from plato2.embeddings.siglip_inputs import SiglipTokenizer, image_inputs
 from plato2.images.decoding import ImageSource, blamed_on, read_image
-from plato2.models.kernel import unit
 from plato2.storage.cache import ImageCache, key_of
 from plato2.storage.hub import weights_hash
 from plato2.storage.model_folder import read_settings
-from plato2.system.cores import map_on_cores
+from plato2.system.cores import Batcher, map_on_cores
+from plato2.system.gpu import has_gpu, using_gpu
 from plato2.system.runtime import cache_folder
 
 T = TypeVar("T")
@@ -86,7 +87,11 @@ class Siglip:
         settings = self._settings
         with blamed_on(image):
             frames = image_inputs(content, settings.shape.vision_config, settings.preprocessing)
-        vector = unit(unit(np.concatenate(list(map(self._tower("image"), frames)))).mean(axis=0)).astype("<f4")
+        if has_gpu():
+            vectors = np.stack(self._once("image on the GPU", self._load_on_gpu)(frames))
+        else:
+            vectors = np.concatenate(list(map(self._tower("image"), frames)))
+        vector = unit(unit(vectors).mean(axis=0)).astype("<f4")
         self._cache.put(key, vector.tobytes())
         return vector
 
@@ -123,6 +128,13 @@ class Siglip:
             return self._once(side, lambda: files.tower(side))
         # Images come in numbers, and one to each core is quicker than all cores on each.
         return self._once(side, lambda: OnnxTower(files / f"{side}.onnx", 1 if side == "image" else None))
+
+    def _load_on_gpu(self) -> Batcher[np.ndarray, np.ndarray]:
+        """A text is short and comes alone, so only images go there."""
+        checkpoint = SiglipCheckpoint(self._source)
+        with using_gpu():
+            tower = checkpoint.tower("image")
+        return Batcher(using_gpu()(lambda frames: tower(np.concatenate(frames))))
 
     def _load_vocabulary(self) -> tuple[SiglipTokenizer, Any]:
         from plato2.backends.onnx_runtime import WordTable

@@ -1,11 +1,16 @@
 """SigLIP (Zhai et al. 2023) and SigLIP 2 (Tschannen et al. 2025): two transformers that end in one space.
 
-Each tower reads one image or one text. Every shape is then fixed, and no result depends on the rest of a batch.
+An exported tower reads one image or one text. Every shape is then fixed, and no result depends on the rest of a batch.
+On Paddle, the image tower also takes the patches of several images, one after another.
 """
 
 from plato2.models.operations import linear
 from plato2.models.siglip_shapes import ImageShape, TextShape, TowerShape
 from plato2.system.framework import F, Tensor, nn, paddle
+
+
+def _repeated(rows: Tensor, count: int) -> Tensor:
+    return paddle.tile(rows, [count, 1]) if count > 1 else rows
 
 
 class _Attention(nn.Layer):
@@ -14,18 +19,18 @@ class _Attention(nn.Layer):
         self.heads, self.size = shape.num_attention_heads, shape.hidden_size // shape.num_attention_heads
         self.query, self.key, self.value, self.mix = (nn.Linear(shape.hidden_size, shape.hidden_size) for _ in range(4))
 
-    def forward(self, asking: Tensor, tokens: Tensor) -> Tensor:
-        """Both are [rows, hidden]."""
+    def forward(self, asking: Tensor, tokens: Tensor, count: int) -> Tensor:
+        """Both are [rows, hidden], with equally many rows for each of `count` inputs."""
         query, key, value = (
-            linear(layer, x).reshape([-1, self.heads, self.size]).transpose(order)
+            linear(layer, x).reshape([count, -1, self.heads, self.size]).transpose(order)
             for layer, x, order in (
-                (self.query, asking, [1, 0, 2]),
-                (self.key, tokens, [1, 2, 0]),
-                (self.value, tokens, [1, 0, 2]),
+                (self.query, asking, [0, 2, 1, 3]),
+                (self.key, tokens, [0, 2, 3, 1]),
+                (self.value, tokens, [0, 2, 1, 3]),
             )
         )
         attention = F.softmax(paddle.matmul(query, key) * self.size**-0.5)
-        return linear(self.mix, (attention @ value).transpose([1, 0, 2]).reshape([-1, self.heads * self.size]))
+        return linear(self.mix, (attention @ value).transpose([0, 2, 1, 3]).reshape([-1, self.heads * self.size]))
 
 
 class _FeedForward(nn.Layer):
@@ -45,9 +50,9 @@ class _Layer(nn.Layer):
         self.norm = nn.LayerNorm(shape.hidden_size, shape.layer_norm_eps)
         self.attention, self.feed_forward = _Attention(shape), _FeedForward(shape)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, count: int) -> Tensor:
         normed = self.norm(x)
-        return self.feed_forward(x + self.attention(normed, normed))
+        return self.feed_forward(x + self.attention(normed, normed, count))
 
 
 class _Transformer(nn.Layer):
@@ -57,10 +62,10 @@ class _Transformer(nn.Layer):
         self.layers = nn.LayerList([_Layer(shape) for _ in range(shape.num_hidden_layers)])
         self.norm = nn.LayerNorm(shape.hidden_size, shape.layer_norm_eps)
 
-    def forward(self, x: Tensor) -> Tensor:
-        x = x + self.positions
+    def forward(self, x: Tensor, count: int = 1) -> Tensor:
+        x = x + _repeated(self.positions, count)
         for layer in self.layers:
-            x = layer(x)
+            x = layer(x, count)
         return self.norm(x)
 
 
@@ -73,8 +78,10 @@ class ImageTower(nn.Layer):
         self.attention, self.feed_forward = _Attention(shape), _FeedForward(shape)
 
     def forward(self, patches: Tensor) -> Tensor:
-        """[patches, 3 × their pixels] to [1, hidden]. A learnt query pools the tokens."""
-        return self.feed_forward(self.attention(self.probe, self.transformer(linear(self.patches, patches))))
+        """[images × patches, 3 × their pixels] to [images, hidden]. A learnt query pools the tokens."""
+        count = patches.shape[0] // self.transformer.positions.shape[0]
+        tokens = self.transformer(linear(self.patches, patches), count)
+        return self.feed_forward(self.attention(_repeated(self.probe, count), tokens, count))
 
 
 class TextTower(nn.Layer):

@@ -2,6 +2,8 @@
 
 import math
 import unicodedata
+from collections.abc import Iterator
+from hashlib import sha256
 
 import numpy as np
 from PIL import Image
@@ -27,21 +29,28 @@ class Engine:
 
     def read(self, frames: list[Image.Image]) -> list[list[Line]]:
         """Each frame's lines, in no order. One that could not be read has no text."""
-        known: dict[bytes, tuple[str, float]] = {}  # a caption often stands still while the picture moves
+        strips: dict[bytes, Image.Image] = {}  # by digest, as a caption often stands still while the picture moves
+        found, width = [], 0
+        for number, corners in self._outlines(frames):
+            strip = _cut(frames[number], corners)
+            if (digest := sha256(strip.tobytes()).digest()) not in strips:
+                if (width := width + strip.width) > _MOST_WIDTH:
+                    break
+                strips[digest] = strip
+            found.append((number, digest, (corners / frames[number].size).clip(0, 1).round(4)))
+        order = sorted(strips, key=lambda digest: strips[digest].width)  # a batch is padded to its widest
+        read = dict(zip(order, self._reader([strips[digest] for digest in order]) if order else [], strict=True))
         result: list[list[Line]] = [[] for _ in frames]
-        width = 0
-        for frame, lines in zip(frames, result, strict=True):
-            for corners in sorted(self._find(frame), key=lambda corners: corners[0, 1]):
-                strip = _cut(frame, corners)
-                if (pixels := strip.tobytes()) not in known:
-                    if (width := width + strip.width) > _MOST_WIDTH:
-                        return result
-                    text, score = self._reader(strip)
-                    known[pixels] = unicodedata.normalize("NFC", text).strip(), round(float(score), 4)
-                shares = (corners / frame.size).clip(0, 1).round(4)
-                (left, top), (right, bottom) = shares.min(axis=0).tolist(), shares.max(axis=0).tolist()
-                lines.append(Line(*known[pixels], (left, top, right, bottom)))
+        for number, digest, shares in found:
+            (left, top), (right, bottom) = shares.min(axis=0).tolist(), shares.max(axis=0).tolist()
+            text, score = unicodedata.normalize("NFC", read[digest][0]).strip(), round(float(read[digest][1]), 4)
+            result[number].append(Line(text, score, (left, top, right, bottom)))
         return result
+
+    def _outlines(self, frames: list[Image.Image]) -> Iterator[tuple[int, np.ndarray]]:
+        """Each line's frame and corners, from the top down."""
+        for number, frame in enumerate(frames):
+            yield from ((number, corners) for corners in sorted(self._find(frame), key=lambda corners: corners[0, 1]))
 
     def _find(self, frame: Image.Image) -> np.ndarray:
         """[lines, 4, 2]: each line's corners in the frame, clockwise from its top left."""

@@ -4,8 +4,7 @@ The ONNX form runs in the same way in both installs. PaddleOCR or RapidOCR, whic
 """
 
 import os
-from collections.abc import Callable
-from operator import itemgetter
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,12 +14,13 @@ from plato2.errors import UserError
 from plato2.ocr.weights import DEFAULT_MODEL, Network, has_paddleocr, import_paddleocr
 
 Detector = Callable[[Image.Image], np.ndarray]  # sides in multiples of 32, to [lines, 4, 2] corners, clockwise
-Reader = Callable[[Image.Image], tuple[str, float]]  # one straight line, to its text and score
+Reader = Callable[[Sequence[Image.Image]], list[tuple[str, float]]]  # straight lines, to their texts and scores
 
 LONGEST_SIDE = 4000
 LINE_HEIGHT = 48
 _OUTLINES = {"thresh": 0.3, "box_thresh": 0.6, "unclip_ratio": 1.5}  # PaddleOCR's defaults
 _IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
+_LINES_AT_ONCE = 8  # on Paddle. The chances of the alphabet's 18,000 letters take 30 MB for the widest line
 _MARGIN = 16  # blank pixels after a line. PaddleOCR pads it to 320, and each pixel costs the same
 
 
@@ -40,7 +40,10 @@ def detector(network: Network, threads: int) -> Detector:
 def reader(network: Network, threads: int) -> Reader:
     if not network.onnx:
         recogniser = _on_paddle("TextRecognition", network, threads)
-        return lambda strip: itemgetter("rec_text", "rec_score")(recogniser.predict(_bgr(strip))[0])
+        return lambda strips: [
+            (found["rec_text"], found["rec_score"])
+            for found in recogniser.predict(list(map(_bgr, strips)), batch_size=_LINES_AT_ONCE)
+        ]
     run = _on_onnx_runtime(network, threads)
     alphabet = np.array(["", *map(str, network.settings["PostProcess"]["character_dict"]), " "])  # blank comes first
     leftwards = "arabic" in network.name
@@ -53,7 +56,7 @@ def reader(network: Network, threads: int) -> Reader:
         text = "".join(alphabet[best[steps]])
         return _in_logical_order(text) if leftwards else text, float(chances[steps, best[steps]].mean()) if text else 0
 
-    return read
+    return lambda strips: list(map(read, strips))
 
 
 def _on_onnx_runtime(network: Network, threads: int) -> Callable[[np.ndarray], np.ndarray]:

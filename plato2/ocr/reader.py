@@ -19,6 +19,7 @@ from plato2.system.runtime import threads
 _METHOD = 1  # libraries read every image again when this changes, so raise it only for a method that reads better
 _REVISION = 2  # part of the cache's key: raise it with any change to what the engine gives
 _FRAMES = 8
+_MOST_ON_GPU = 4  # engines; each takes some of the card's memory, and one alone would leave it idle while it cuts lines
 _MIN_SCORE = 0.7
 _MIN_SCORE_IF_SHORT = 0.85
 _SURE = 0.8  # Cyrillic, Hebrew and Korean that are misread as look-alikes mostly score less
@@ -42,7 +43,7 @@ class Ocr:
         self._weights = OcrWeights(Path(models).expanduser() if models else None, self.script)
         self._parallel = parallel
         self._idle: list[Engine] = []
-        self._lock, self._turn = threading.Lock(), threading.Semaphore(threads() if parallel else 1)
+        self._lock = threading.Lock()
 
     @cached_property
     def identity(self) -> str:
@@ -53,9 +54,16 @@ class Ocr:
     def _cache(self) -> ImageCache:
         return ImageCache(f"{self.identity}-{_REVISION}")
 
+    @cached_property
+    def _turns(self) -> threading.Semaphore:
+        engines = threads() if self._parallel else 1
+        return threading.Semaphore(min(engines, _MOST_ON_GPU) if self._weights.on_gpu else engines)
+
     @contextmanager
     def _engine(self) -> Iterator[Engine]:
-        with self._turn:
+        with self._lock:
+            turns = self._turns
+        with turns:
             with self._lock:  # loading, and the first download, happen one at a time
                 engine = self._idle.pop() if self._idle else Engine(self._weights, 1 if self._parallel else threads())
             try:

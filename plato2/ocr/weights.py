@@ -16,6 +16,7 @@ from plato2.errors import UserError, did_you_mean
 from plato2.storage.cache import key_of_files
 from plato2.storage.hub import pretrained_folder
 from plato2.storage.yaml_files import read_yaml
+from plato2.system.gpu import has_gpu
 from plato2.system.runtime import prepare_environment
 
 log = logging.getLogger(__name__)
@@ -79,6 +80,10 @@ class OcrWeights:
         name = key_of_files(files) if self.models else DEFAULT_MODEL
         return name if self.script == DEFAULT_SCRIPT else f"{name}-{self.script}"
 
+    @property
+    def on_gpu(self) -> bool:
+        return (self.models is None or (self.models / "det/inference.pdiparams").is_file()) and has_gpu()
+
     def load(self, part: Part, build: Callable[[Network], T]) -> T:
         """What `build` makes of that network."""
         if folder := self._own_folder(part):
@@ -129,11 +134,15 @@ def _from_rapidocr(part: Part) -> Network:
 
 
 def _load_downloaded(name: str, build: Callable[[Network], T]) -> T:
-    """PaddleX takes any folder of the model's name for a whole download, so one that does not load is fetched again."""
+    """PaddleX takes any folder of the model's name for a whole download, so one that does not load is fetched again.
+
+    A GPU needs Paddle's form, and on a CPU the ONNX form is quicker.
+    """
     import_paddleocr()
     from paddlex.utils.cache import CACHE_DIR
 
-    folder = Path(CACHE_DIR, "official_models", f"{name}_onnx")
+    form, ending = ("paddle", "") if has_gpu() else ("onnx", "_onnx")
+    folder = Path(CACHE_DIR, "official_models", name + ending)
     try:
         return _built(folder, build)
     except UserError:
@@ -149,7 +158,7 @@ def _load_downloaded(name: str, build: Callable[[Network], T]) -> T:
             shutil.rmtree(aside, ignore_errors=True)
             folder.rename(aside)
         try:
-            _download(name)
+            _download(name, form)
         except UserError as error:
             if not aside.exists():
                 raise
@@ -160,7 +169,7 @@ def _load_downloaded(name: str, build: Callable[[Network], T]) -> T:
         return _built(folder, build)
 
 
-def _download(name: str) -> None:
+def _download(name: str, form: str) -> None:
     """In a thread that can be left behind, because some of PaddleX's requests have no time-out."""
     from paddlex.inference.utils.official_models import official_models
 
@@ -168,7 +177,7 @@ def _download(name: str) -> None:
 
     def fetch() -> None:
         try:
-            outcome.set_result(official_models.get_model_path(name, model_formats=["onnx"]))
+            outcome.set_result(official_models.get_model_path(name, model_formats=[form]))
         except Exception as error:
             outcome.set_exception(error)
 

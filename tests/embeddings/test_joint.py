@@ -4,10 +4,10 @@ import shutil
 import numpy as np
 import pytest
 
+from plato2.arrays import unit
 from plato2.embeddings.joint import JointEmbedding, fit_projection, fit_text_map
 from plato2.embeddings.sentences import TextEncoder
 from plato2.memes.labels import LABELS
-from plato2.models.kernel import unit
 from tests.fixtures.vision import drawn
 
 WORDS = {"meme": "a joke about work", "sticker": "one round face", "non-meme": "some plain stripes"}

@@ -2,6 +2,7 @@ import io
 import json
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -10,13 +11,14 @@ from PIL import Image
 from safetensors.numpy import load_file, save_file
 
 from plato2 import UserError
+from plato2.arrays import unit
 from plato2.backends.export_cache import CannotExport
+from plato2.backends.paddle_network import PaddleTower
 from plato2.embeddings.image_text import load_image_text
 from plato2.embeddings.siglip import DEFAULT
 from plato2.embeddings.siglip_checkpoint import SiglipCheckpoint
 from plato2.embeddings.siglip_inputs import SiglipTokenizer, image_inputs
 from plato2.images.decoding import BrokenImage
-from plato2.models.kernel import unit
 from tests.fixtures.library import draw
 from tests.fixtures.siglip import write_siglip
 
@@ -76,6 +78,39 @@ def test_where_export_is_impossible_it_runs_on_paddle(tiny_siglip, tmp_path, mon
     np.testing.assert_allclose(model.embed_images([PICTURE]), RECORDED["tiny.image"], atol=1e-4)
     np.testing.assert_allclose(model.embed_texts(TEXTS), RECORDED["tiny.text"], atol=1e-4)
     assert not list(tmp_path.rglob("*.onnx"))
+
+
+@pytest.fixture
+def as_with_a_gpu(tmp_path, monkeypatch):
+    """The GPU's path, on Paddle's CPU."""
+    monkeypatch.setenv("PLATO2_CACHE", str(tmp_path))
+    monkeypatch.setattr("plato2.embeddings.siglip.has_gpu", lambda: True)
+
+
+def test_on_a_gpu_images_that_wait_go_through_the_tower_together(tiny_siglip, as_with_a_gpu, monkeypatch):
+    checkpoint, images = SiglipCheckpoint(str(tiny_siglip)), [draw(number) for number in range(12)]
+    shape, tower = checkpoint.settings.shape.vision_config, checkpoint.tower("image")
+    alone = [tower(image_inputs(image, shape, checkpoint.settings.preprocessing)[0])[0] for image in images]
+    sizes, call = [], PaddleTower.__call__
+
+    def slowly(self, rows):
+        sizes.append(len(rows) // shape.grid**2)
+        time.sleep(0.3)
+        return call(self, rows)
+
+    monkeypatch.setattr(PaddleTower, "__call__", slowly)
+    monkeypatch.setattr("plato2.system.cores.threads", lambda: 6)
+    np.testing.assert_allclose(load_image_text(tiny_siglip).embed_images(images), unit(np.array(alone)), atol=1e-5)
+    assert sum(sizes) == 12 > len(sizes)
+
+
+def test_a_gpu_that_fails_is_named_with_the_way_round_it(tiny_siglip, as_with_a_gpu, monkeypatch):
+    def fail(*_):
+        raise MemoryError("\nC++ Traceback (most recent call last):\nResourceExhaustedError: no room\nPlease check")
+
+    monkeypatch.setattr(PaddleTower, "__call__", fail)
+    with pytest.raises(UserError, match=r"^the GPU failed \(ResourceExhaustedError: no room\).*CUDA_VISIBLE_DEVICES"):
+        load_image_text(tiny_siglip).embed_images([PICTURE])
 
 
 def test_an_animation_is_the_mean_of_its_frames_that_are_not_blank(tiny_siglip):

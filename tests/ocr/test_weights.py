@@ -9,13 +9,16 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from plato2.errors import UserError
 from plato2.ocr import networks, weights
 from plato2.ocr.engine import Engine
 from plato2.ocr.reader import Ocr
 from plato2.ocr.weights import SCRIPTS, OcrWeights
+from plato2.storage.yaml_files import read_yaml
 from tests.fixtures.media import encoded, write_files
 from tests.fixtures.ocr import captioned, wheel_folder
 
@@ -87,6 +90,40 @@ def test_with_no_settings_the_onnx_form_is_downloaded_and_reads(mirror, ocr_mode
     monkeypatch.setenv("PLATO2_CACHE", str(tmp_path / "cache"))
     assert Ocr().read(encoded([captioned("just fetched")], "PNG")).text == "just fetched"
     assert mirror.models == [DETECTOR, "PP-OCRv6_small_rec_onnx"]
+
+
+def test_a_gpu_gets_paddle_s_form_under_the_same_identity(mirror, monkeypatch):
+    identity = OcrWeights(None).identity
+    monkeypatch.setattr(weights, "has_gpu", lambda: True)
+    monkeypatch.setitem(FILES, "inference.pdiparams", b"weights")
+    network = OcrWeights(None).load("det", lambda network: network)
+    assert (mirror.models, network.onnx, OcrWeights(None).identity) == (["PP-OCRv6_small_det"], None, identity)
+
+
+def test_on_paddle_lines_are_read_in_batches_and_come_back_in_order(tmp_path, ocr_models, monkeypatch):
+    """The network is a stand-in, which reads a blue line as "b", a green one as "g" and a red one as "r"."""
+    from paddlex.inference.models.text_recognition.processors import ToBatch
+
+    from plato2.system.framework import F, InputSpec, nn, paddle
+
+    class Colours(nn.Layer):
+        def __init__(self):
+            super().__init__()
+            self.letters = nn.Linear(3, 5, nn.initializer.Assign(10 * np.eye(3, 5, 1, np.float32)))
+
+        def forward(self, lines):
+            return F.softmax(self.letters(lines.mean(axis=2).transpose([0, 2, 1])))
+
+    paddle.jit.save(Colours(), str(tmp_path / "rec/inference"), [InputSpec([None, 3, 48, None])])
+    settings = read_yaml(ocr_models / "rec/inference.yml")
+    settings["PostProcess"]["character_dict"] = list("bgr")
+    (tmp_path / "rec/inference.yml").write_text(json.dumps(settings))
+    sizes, stack = [], ToBatch.__call__
+    monkeypatch.setattr(ToBatch, "__call__", lambda self, imgs: sizes.append(len(imgs)) or stack(self, imgs))
+    colours = ["red", "blue", "lime", "lime", "red"] * 2
+    strips = [Image.new("RGB", (900 - 80 * number, 48), colour) for number, colour in enumerate(colours)]
+    read = OcrWeights(tmp_path).load("rec", lambda network: networks.reader(network, 1))(strips)
+    assert ([text for text, _ in read], sizes) == (list("rbggr" * 2), [8, 2])
 
 
 def test_without_paddleocr_rapidocr_s_wheel_reads_the_same(ocr_models, monkeypatch):
