@@ -7,6 +7,7 @@ from typing import Any, overload
 
 import numpy as np
 
+from plato2.arrays import softmax
 from plato2.backends.network_files import load_network, save_network
 from plato2.config import Strict, parse
 from plato2.dialogue.emotion_prompts import EmotionInput, EmotionPrompter
@@ -15,7 +16,6 @@ from plato2.dialogue.turn import Turn, as_batch
 from plato2.errors import UserError, check_top_k
 from plato2.memes.catalogue import Catalogue, StoredCatalogue
 from plato2.models.emotion_signals import SignalModel, Signals
-from plato2.models.kernel import softmax
 from plato2.storage.files import read_json, write_json
 from plato2.storage.model_folder import Arrays, find_model, read_settings, write_arrays
 from plato2.storage.own_code import BUILT_IN, OwnCode

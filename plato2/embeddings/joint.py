@@ -7,13 +7,14 @@ from typing import Literal
 
 import numpy as np
 
+from plato2.arrays import unit
 from plato2.config import Strict
 from plato2.embeddings import sentences
 from plato2.embeddings.descriptors import Descriptor
 from plato2.embeddings.siglip import Siglip
 from plato2.errors import UserError
 from plato2.images.decoding import ImageSource
-from plato2.models.kernel import KernelRidge, unit
+from plato2.models.kernel import KernelRidge
 from plato2.storage.cache import key_of_files
 from plato2.storage.model_folder import WEIGHTS, Arrays, find_model, new_model, read_settings, write_arrays
 from plato2.text.word_vectors import WordVectors

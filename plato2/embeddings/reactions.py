@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
+from plato2.arrays import softmax
 from plato2.embeddings.image_text import ImageTextModel
-from plato2.models.kernel import softmax
 from plato2.storage.cache import ImageCache, key_of
 from plato2.storage.tables import read_table
 from plato2.text.words import HAN_AND_KANA

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plato2.models.kernel import KernelRidge, softmax, unit
+from plato2.arrays import softmax, unit
+from plato2.models.kernel import KernelRidge
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,8 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
+from plato2.arrays import unit
+
 _MOST_CENTRES = 2048  # bounds the model's size and the time to fit it; further examples still count (Nyström)
 _SHARPNESS = 1.5
 
@@ -44,13 +46,3 @@ class KernelRidge:
 
 def _kernel(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
     return np.exp(_SHARPNESS * (points @ centres.T - 1))
-
-
-def unit(rows: np.ndarray) -> np.ndarray:
-    return rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-12)
-
-
-def softmax(logits: np.ndarray, dtype: type[np.floating] | None = None) -> np.ndarray:
-    """Of each row, by default in the precision of `logits`."""
-    powers = np.exp(logits - logits.max(axis=1, keepdims=True), dtype=dtype)
-    return powers / powers.sum(axis=1, keepdims=True)

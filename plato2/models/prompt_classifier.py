@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from plato2.models.kernel import softmax
+from plato2.arrays import softmax
 
 SURE = 0.99  # a score for non-meme above which a library may skip OCR
 

@@ -13,8 +13,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import Normalizer, StandardScaler
 from sklearn.svm import SVC
 
+from plato2.arrays import softmax
 from plato2.models.image_classifier import Classifier, Linear, Margins
-from plato2.models.kernel import KernelRidge, softmax
+from plato2.models.kernel import KernelRidge
 from plato2.models.prompt_classifier import PromptClassifier
 
 _INNER_FOLDS = 5
