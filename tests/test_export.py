@@ -40,6 +40,18 @@ def test_the_papers_ranker_exports_too(cli, tiny_bert, tmp_path):
     np.testing.assert_allclose(values(ranked(tmp_path / "onnx")), values(ranked(tmp_path / "run")), atol=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("backbone", "setting"),
+    [("tiny_nsp", "meme_input=both"), ("tiny_gpt2", "hard_negatives=1"), ("tiny_qwen", "usage_head=false")],
+)
+def test_a_funnel_trains_and_exports_in_every_kind_of_backbone(cli, tmp_path, request, backbone, setting):
+    run = tmp_path / "run"
+    train_tiny("task2", request.getfixturevalue(backbone), run, setting, "language=en", "train.max_steps=1")
+    assert cli("export", run, tmp_path / "int8", "--int8").status == 0
+    exact, exported = values(ranked(run)), values(ranked(tmp_path / "int8"))
+    assert 0 < np.abs(exported - exact).max() < 0.2 * np.ptp(exact)
+
+
 def test_int8_is_close_and_not_the_same(cli, ranker_run, tmp_path):
     assert cli("export", ranker_run, tmp_path / "int8", "--int8").status == 0
     assert 1e-4 < np.abs(values(ranked(tmp_path / "int8")) - values(ranked(ranker_run))).max() < 0.1

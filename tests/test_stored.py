@@ -91,6 +91,12 @@ def test_a_model_of_format_3_answers_as_it_did_when_released(kind):
     assert USES_3[kind](STORED / "models-3" / kind) == pytest.approx(released[kind], abs=1e-3)
 
 
+@pytest.mark.parametrize("folder", ["funnel", "funnel-exported"])
+def test_a_funnel_of_format_3_answers_as_it_did_when_released(folder):
+    released = json.loads((STORED / "models-3/funnel.json").read_bytes())
+    assert ranks(STORED / "models-3" / folder) == pytest.approx(released, abs=1e-3)
+
+
 @pytest.mark.parametrize(("run", "said"), [("finished", "already finished"), ("unfinished", "Resuming at step 2 of 4")])
 def test_a_run_of_format_1_gives_its_result(cli, tmp_path, monkeypatch, run, said):
     monkeypatch.chdir(shutil.copytree(STORED / "runs-1", tmp_path / "copy"))

@@ -33,8 +33,7 @@ class RankingNetwork(nn.Layer):
         upper, final_spans = None, spans
         if self._is_funnel:
             half, further = UpperHalf(*further), ()
-            layout = {name: getattr(half, name) for name in ("slots", "queries", "keys", "visible")}
-            upper, final_spans = pack._replace(ids=half.tokens, **layout), half.spans
+            upper, final_spans = half.in_place_of(pack), half.spans
         shared = SharedKeys(further[0], keep=further[2]) if further else None
         halfway, final = self.backbone.halfway_and_final(pack, embedded=embedded, shared=shared, upper=upper)
         states = paddle.matmul(final_spans, final)

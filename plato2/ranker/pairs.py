@@ -45,6 +45,11 @@ class UpperHalf(NamedTuple):
     visible: np.ndarray
     spans: np.ndarray  # [spans, tokens]
 
+    def in_place_of(self, pack: Pack) -> Pack:
+        return pack._replace(
+            ids=self.tokens, slots=self.slots, queries=self.queries, keys=self.keys, visible=self.visible
+        )
+
 
 class Pairs(NamedTuple):
     """The network averages the states of each span of tokens, and scores every span against its partner."""
