@@ -119,5 +119,8 @@ class Grams:
         owner, gram = _grams([query, *spelt])
         weight = self._weights[self._seen[gram]]
         whole = np.bincount(owner, weight, len(spelt) + 1)
-        shared = np.bincount(owner, weight * np.isin(gram, gram[owner == 0]), len(spelt) + 1)
+        asked = np.zeros(1 << _BITS, bool)
+        asked[gram[: np.searchsorted(owner, 1)]] = True
+        found = np.flatnonzero(asked[gram])
+        shared = np.bincount(owner[found], weight[found], len(spelt) + 1)
         return (shared / np.maximum(whole**_LENGTH_POWER * whole[0] ** (1 - _LENGTH_POWER), 1e-9))[1:]

@@ -22,6 +22,7 @@ WITH_SIGNS = 100_000  # rows; the products of fewer take under 10 ms, so estimat
 _CACHE = "lines-2"
 _SMALLEST_FILE = 1 << 16  # bytes; the cache keeps smaller values in its database, where they cannot be mapped
 _PRODUCTS = 250_000  # at a time, so that they stay in the processor's cache
+_PICKED_BYTES = 1 << 20  # of lines that are picked out at a time, for the same reason
 _STALE = 0.02  # the share of changed rows at which the cached arrays are written anew
 
 
@@ -89,7 +90,7 @@ class Matrix:
         places = np.flatnonzero(rows < len(lines))
         if queries.size and len(places):
             codes, step = _in_one_step(queries)
-            blocks = pages(rows := rows[places], _PRODUCTS // lines.shape[1])
+            blocks = pages(rows := rows[places], _PICKED_BYTES // lines.shape[1])
             highest = np.concatenate([_highest_products(lines.take(block, axis=0), codes) for block in blocks])
             products[places] = highest * steps[rows] * step
         return products
@@ -106,7 +107,8 @@ class Matrix:
         if not signs:
             return self.products(query[None], count)
         estimates = _of_length(signs.estimates(query.astype(np.float32)), count)
-        estimates[changed] = self.products_at(query[None], changed)
+        if len(changed):
+            estimates[changed] = self.products_at(query[None], changed)
         return estimates
 
     def current(self) -> tuple[np.ndarray, np.ndarray]:

@@ -63,10 +63,7 @@ class Searcher:
     def rank(self, query: Query, count: int, hidden: np.ndarray) -> Ranking:
         named = self._named(query)
         rows = shortlist(self._store, self.matrices, query, max(_SHORTLIST, 2 * count), hidden, named)
-        scores, matches = self._judged(query, rows, named, in_8_bits := len(hidden) > LARGE)
-        if in_8_bits:
-            best = highest(scores, 2 * count + _SPARE)
-            scores[best] = self._judged(query, rows[best], named)[0]
+        scores, matches = self._judged(query, rows, named, 2 * count + _SPARE if len(hidden) > LARGE else None)
         order = np.lexsort((rows, -scores))
         if query.typed:  # the thresholds tell how many match, and the scores tell better which
             matches = np.arange(len(rows)) < np.count_nonzero(matches)
@@ -81,37 +78,37 @@ class Searcher:
         return self._places.rows(query.spelt) if query.typed else np.zeros(0, np.int64)
 
     def _judged(
-        self, query: Query, rows: np.ndarray, named: np.ndarray, in_8_bits: bool = False
+        self, query: Query, rows: np.ndarray, named: np.ndarray, precise: int | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         """Exact scores, and which are matches. Having the very words gains 2, and being in a place of that name 1.
 
-        `in_8_bits` spares reading the vectors, which in a large file lie far apart.
+        With `precise`, only so many of the best have their vectors read, which in a large file lie far apart. The rest
+        go by their vectors in 8 bits.
         """
         spellings = self._store.spellings(rows) if query.spelt else [""] * len(rows)
-        grams = self._statistics(self._store.revision).grams
-
-        def products(kind: Kind, vectors: np.ndarray) -> np.ndarray:
-            if in_8_bits:
-                return self.matrices[kind].products_at(vectors, rows)
-            stored = self._store.vectors(kind, rows)
-            return (stored @ vectors.T).max(axis=1) if stored.size else np.zeros(len(rows))
-
-        def judge(part: Query) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-            signals: dict[str, np.ndarray] = {kind: products(kind, vectors) for kind, vectors in part.vectors.items()}
-            if part.spelt:
-                signals["words"] = grams.overlaps(part.spelt, spellings)
-            literal = word_matching.have_words(spellings, part.spelt if part.typed else "")
-            return part.blend.scores(signals), part.blend.matches(signals) | literal, literal
-
-        scores, matches, literal = judge(query)
+        grams, parts = self._statistics(self._store.revision).grams, [query, *filter(None, [query.unwanted])]
+        signals = [{"words": grams.overlaps(part.spelt, spellings)} if part.spelt else {} for part in parts]
+        literal = [word_matching.have_words(spellings, part.spelt if part.typed else "") for part in parts]
         placed = np.isin(rows, named)
-        scores, matches = scores + np.maximum(2 * literal, placed), matches | placed
-        if query.unwanted:  # a caption such as "life without you" is not about what it lacks
-            plain = ~np.array(list(map(is_negated, spellings)), bool)
-            against, ruled_out, _ = judge(query.unwanted)
-            scores -= plain * (_UNWANTED_WEIGHT * np.maximum(against, 0) + ruled_out)
-            matches &= ~(plain & ruled_out)
-        return scores, matches
+
+        def blended() -> tuple[np.ndarray, np.ndarray]:
+            scores = query.blend.scores(signals[0]) + np.maximum(2 * literal[0], placed)
+            matches = query.blend.matches(signals[0]) | literal[0] | placed
+            if query.unwanted:  # a caption such as "life without you" is not about what it lacks
+                plain, blend = ~np.array(list(map(is_negated, spellings)), bool), query.unwanted.blend
+                ruled_out = blend.matches(signals[1]) | literal[1]
+                scores -= plain * (_UNWANTED_WEIGHT * np.maximum(blend.scores(signals[1]), 0) + ruled_out)
+                matches &= ~(plain & ruled_out)
+            return scores, matches
+
+        asked = [(own, *pair) for own, part in zip(signals, parts, strict=True) for pair in part.vectors.items()]
+        for own, kind, vectors in asked:
+            own[kind] = self.matrices[kind].products_at(vectors, rows) if precise else np.zeros(len(rows), np.float32)
+        places = highest(blended()[0], precise) if precise else np.arange(len(rows))
+        for own, kind, vectors in asked:
+            if (stored := self._store.vectors(kind, rows[places])).size:
+                own[kind][places] = (stored @ vectors.T).max(axis=1)
+        return blended()
 
     def _gather_statistics(self, revision: int) -> Statistics:
         """Of the approved entries alone, so that what one chat collects cannot change what another finds."""

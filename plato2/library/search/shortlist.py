@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +19,30 @@ _TERMS = 64
 # Estimates keep this many times √(entries × shortlist): a twentieth of 500,000. On random vectors, the worst
 # case, they correlate with the products by 0.75, and such a share then holds 99% of the first ten.
 _POOL = 2
+_SLACK = 2.5  # times the usual size of an estimate; its usual error is two thirds of that size at most
+_SAMPLE = 1000  # estimates that tell that size
 _FEW_SHOWN = 0.1  # the share of the lines that can be picked out and multiplied in the time of estimating all
+
+
+class _Lists(NamedTuple):
+    """The candidates, which are known by their places in these arrays."""
+
+    hidden: np.ndarray
+    words: np.ndarray  # the share of the query's weight that the full-text index gives each
+    groups: list[np.ndarray]  # those that have some of the query's words, that have all, and that are named
+
+    def best(self, blend: Blend, signals: Signals, counts: Sequence[int]) -> np.ndarray:
+        """In ascending order, the best of all by `signals`, and of each group with `words` too."""
+        chosen = np.zeros(len(self.hidden), bool)
+        chosen[highest(self.hidden + blend.scores(signals, rough=True), counts[0])] = True
+        for places, count in zip(self.groups, counts[1:], strict=True):
+            own = {name: values[places] for name, values in {**signals, "words": self.words}.items()}
+            chosen[places[highest(self.hidden[places] + blend.scores(own, rough=True), count)]] = True
+        return np.flatnonzero(chosen)
+
+    def only(self, places: np.ndarray) -> "_Lists":
+        groups = [np.flatnonzero(np.isin(places, group, kind="table")) for group in self.groups]
+        return _Lists(self.hidden[places], self.words[places], groups)
 
 
 def shortlist(
@@ -36,38 +60,41 @@ def shortlist(
     words = np.zeros(total, np.float32)
     for rows, part in _postings(store, terms, hidden):
         words[rows] += part
-    groups = [rows[rows < total] for rows in (np.flatnonzero(words > 0), literal, named)]
-    asked = [(kind, matrices[kind], vectors) for kind, vectors in query.vectors.items()]
+    lists = _Lists(hidden, words, [rows[rows < total] for rows in (np.flatnonzero(words > 0), literal, named)])
+    counts = [count] * (1 + len(lists.groups))
 
+    signals: dict[str, np.ndarray]
     if (shown := np.count_nonzero(hidden == 0)) < _FEW_SHOWN * total:
-        pool = np.flatnonzero(hidden == 0)
-    elif query.typed and any(matrix.has_signs for _, matrix, _ in asked):
-        estimates: Signals = {kind: matrix.estimates(vectors[0], total) for kind, matrix, vectors in asked}
-        sizes = [round(_POOL * math.sqrt(count * size)) for size in (shown, *map(len, groups))]
-        pool = _best_of_each(query.blend, estimates, words, hidden, groups, sizes)
+        pool, signals = np.flatnonzero(hidden == 0), {}
+    elif query.typed and any(matrices[kind].has_signs for kind in query.vectors):
+        pool, signals = _pool_by_estimates(matrices, query, lists, count, shown)
     else:
-        signals: Signals = {kind: matrix.products(vectors, total) for kind, matrix, vectors in asked}
-        return _best_of_each(query.blend, signals, words, hidden, groups, [count] * 4)
-    signals = {kind: matrix.products_at(vectors, pool) for kind, matrix, vectors in asked}
-    groups = [np.flatnonzero(np.isin(pool, rows, kind="table")) for rows in groups]
-    return pool[_best_of_each(query.blend, signals, words[pool], hidden[pool], groups, [count] * 4)]
+        signals = {kind: matrices[kind].products(vectors, total) for kind, vectors in query.vectors.items()}
+        return lists.best(query.blend, signals, counts)
+    for kind, vectors in query.vectors.items():
+        if kind not in signals:
+            signals[kind] = matrices[kind].products_at(vectors, pool)
+    return pool[lists.only(pool).best(query.blend, signals, counts)]
 
 
-def _best_of_each(
-    blend: Blend,
-    signals: Signals,
-    words: np.ndarray,
-    hidden: np.ndarray,
-    groups: Sequence[np.ndarray],
-    counts: Sequence[int],
-) -> np.ndarray:
-    """In ascending order, the places of the best of all by `signals`, and of each group with `words` too."""
-    chosen = np.zeros(len(hidden), bool)
-    chosen[highest(hidden + blend.scores(signals, rough=True), counts[0])] = True
-    for places, count in zip(groups, counts[1:], strict=True):
-        own = {name: values[places] for name, values in {**signals, "words": words}.items()}
-        chosen[places[highest(hidden[places] + blend.scores(own, rough=True), count)]] = True
-    return np.flatnonzero(chosen)
+def _pool_by_estimates(
+    matrices: Mapping[Kind, Matrix], query: Query, lists: _Lists, count: int, shown: int
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """For a text, the rows that may be among the best, and those of their products that were taken on the way."""
+    total, blend = len(lists.hidden), query.blend
+    estimates: Signals = {kind: matrices[kind].estimates(vector, total) for kind, [vector] in query.vectors.items()}
+    sizes = [round(_POOL * math.sqrt(count * size)) for size in (shown, *map(len, lists.groups))]
+    pool = lists.best(blend, estimates, sizes)
+    if "picture" not in estimates:
+        return pool, {}
+    # Given their pictures' products, most would lose even if their meanings were estimated far too low.
+    pictures, meanings = matrices["picture"].products_at(query.vectors["picture"], pool), estimates["meaning"][pool]
+    sample = estimates["meaning"][:: 1 + total // _SAMPLE]
+    slack = np.float32(_SLACK * math.sqrt(sample @ sample / max(np.count_nonzero(sample), 1))) * (meanings != 0)
+    least, most = (blend.scores({"picture": pictures, "meaning": meanings + by}, rough=True) for by in (-slack, slack))
+    kept = most >= least[highest(least, count)].min(initial=np.inf)
+    kept |= np.isin(pool, np.concatenate(lists.groups), kind="table")
+    return pool[kept], {"picture": pictures[kept]}
 
 
 def _postings(store: Store, terms: Sequence[str], hidden: np.ndarray) -> list[tuple[np.ndarray, float]]:

@@ -3,11 +3,13 @@
     python tools/benchmarks/library/index_workers.py FOLDER [IMAGES_A_ROUND]
 
 FOLDER holds still images. The two clusters take turns, warm, on the same evenly drawn images, and cache no results.
-The ratio is of wall times, so it needs two idle cores.
+The ratio is of wall times, so it needs two idle cores. The scheduler also takes time while it idles, so its cost and
+the writer's are from indexing all the images again, when the workers have their results in the cache.
 """
 
 import logging
 import os
+import resource
 import shutil
 import sys
 import tempfile
@@ -31,6 +33,10 @@ def cache_nothing() -> None:
     patch.object(ImageCache, "get", lambda *_: None).start()
 
 
+def peak_gigabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+
+
 def main(folder: str, count: str = "24") -> None:
     os.environ["OMP_NUM_THREADS"] = "1"
     files, warm_up, size = sorted(find_images([Path(folder)])), 8, int(count)
@@ -52,7 +58,7 @@ def main(folder: str, count: str = "24") -> None:
             )
 
         for number, images in enumerate(rounds):
-            (copies := Path(scratch, str(number))).mkdir()
+            (copies := Path(scratch, "images", str(number))).mkdir(parents=True)
             for image in images:
                 shutil.copy(image, copies)
             for side, (client, library) in enumerate(sides):
@@ -60,10 +66,16 @@ def main(folder: str, count: str = "24") -> None:
                 library.index(copies, scheduler=client.scheduler.address)
                 seconds[number, side] = (clocks(client) - before) / len(images)
         stored = library.path.stat().st_size / len(library)
+        client.run(lambda: patch.stopall())
+        before, again = clocks(client), Library.load(Path(scratch, "again.db"), create=True)
+        again.index(Path(scratch, "images"), scheduler=client.scheduler.address)
+        _, _, writer, scheduler = 1000 * (clocks(client) - before) / len(again)
+        memory = max(client.run(peak_gigabytes).values())
     (one, two), ratios = seconds[1:].mean(axis=0), seconds[1:, 0, 0] / seconds[1:, 1, 0]
     spread = f"{min(ratios):.1f}–{max(ratios):.1f}"
     print(f"two workers: {two[0]:.3f} s against {one[0]:.3f} s, {one[0] / two[0]:.2f}× ({spread})")
-    print("CPU for an image: workers {:.0f} ms, writer {:.1f} ms, scheduler {:.1f} ms".format(*1000 * two[1:]))
+    print(f"CPU for an image: workers {1000 * two[1]:.0f} ms, writer {writer:.1f} ms, scheduler {scheduler:.1f} ms")
+    print(f"a worker's peak memory: {memory:.2f} GB")
     sent = np.mean([file.stat().st_size for file in files])
     print(f"an image has {sent / 1000:.0f} kB, and its entry {stored / 1000:.1f} kB")
 
