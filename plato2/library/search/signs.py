@@ -1,7 +1,7 @@
 """Vectors in one bit a dimension, from which their products with a query are estimated.
 
-As in RaBitQ (Gao and Long 2024), a vector less the library's mean is turned at random, which evens out its dimensions,
-and only its signs are kept, with a gain that makes the estimates unbiased. The query keeps two bits a dimension.
+As in RaBitQ (Gao and Long 2024), a vector less the nearest of a few centres is turned at random, which evens out its
+dimensions. Only its signs are kept, with a gain that makes the estimates unbiased. The query keeps two bits of each.
 """
 
 import math
@@ -13,36 +13,39 @@ import numpy as np
 
 from plato2.library.store import pages
 
-_MULTIPLE = 64  # of the number of lines; NumKong takes twice as long over an odd number
-_BLOCK = 128  # lines at a time, so that they stay in the processor's cache
+_CENTRES, _ROUNDS = 100, 4  # of k-means; with more, each would be the mean of too few of the sample
+_SAMPLE = 20_000  # lines
 _TURNED = 128  # dimensions together; turning all 768 of a picture would take six times as long
-_SAMPLE = 10_000  # lines that stand for all
+_MULTIPLE = 64  # of the number of lines; NumKong takes twice as long over an odd number
+_BLOCK = 256  # lines at a time, so that they stay in the processor's cache
 _TINY = 1e-12
 
 
 @dataclass(frozen=True)
 class Signs:
-    mean: np.ndarray  # [dimension]
+    centres: np.ndarray  # [centres, dimension]; the first is zero, for the lines that have no vector
     rotation: np.ndarray  # square; it turns each run of so many dimensions
+    nearest: np.ndarray  # [lines], of the centres
     bits: np.ndarray  # [lines, dimension / 8]
     gains: np.ndarray  # [lines]
-    empty: np.ndarray  # the lines that have no vector
 
     @classmethod
     def of(cls, lines: np.ndarray, steps: np.ndarray) -> "Signs":
         """From a `Matrix`'s arrays, in which some line has a vector."""
-        rows = np.flatnonzero(steps)
-        some = rows[:: 1 + len(rows) // _SAMPLE]
-        mean, count = (lines[some] * steps[some, None]).mean(axis=0), (rows[-1] // _MULTIPLE + 1) * _MULTIPLE
-        side = math.gcd(len(mean), _TURNED)
-        rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((side, side), np.float32))[0]
-        bits = np.zeros((count, math.ceil(len(mean) / 8)), np.uint8)
-        gains = np.zeros(count, np.float32)
+        random, rows, dimension = np.random.default_rng(0), np.flatnonzero(steps), lines.shape[1]
+        sample = random.permutation(rows)[:_SAMPLE]
+        centres = np.pad(_centres_of(lines[sample] * steps[sample, None]), ((1, 0), (0, 0)))
+        side, count = math.gcd(dimension, _TURNED), (rows[-1] // _MULTIPLE + 1) * _MULTIPLE
+        rotation = np.linalg.qr(random.standard_normal((side, side), np.float32))[0]
+        nearest, gains = np.zeros(count, np.intp), np.zeros(count, np.float32)
+        bits = np.zeros((count, math.ceil(dimension / 8)), np.uint8)
         for block in pages(rows, _BLOCK):
-            turned = _turned(lines[block] * steps[block, None] - mean, rotation)
+            vectors = lines[block] * steps[block, None]
+            nearest[block] = _nearest(vectors, centres)
+            turned = _turned(vectors - centres[nearest[block]], rotation)
             bits[block] = np.packbits(turned > 0, axis=1)
             gains[block] = np.einsum("ij,ij->i", turned, turned) / np.maximum(np.abs(turned).sum(axis=1), _TINY)
-        return cls(mean, rotation, bits, gains, np.setdiff1d(np.arange(count), rows, assume_unique=True))
+        return cls(centres, rotation, nearest, bits, gains)
 
     def arrays(self) -> list[np.ndarray]:
         return [getattr(self, field.name) for field in fields(self)]
@@ -70,9 +73,20 @@ class Signs:
         estimates -= 1.5 * len(weights)  # a product of signs is their number less twice their Hamming distance
         estimates *= -2 * unit
         estimates *= self.gains
-        estimates += query @ self.mean
-        estimates[self.empty] = 0
+        estimates += (self.centres @ query).take(self.nearest, mode="clip")  # which spares checking each index
         return estimates
+
+
+def _centres_of(vectors: np.ndarray) -> np.ndarray:
+    centres = vectors[:_CENTRES]
+    for _ in range(_ROUNDS):
+        nearest = _nearest(vectors, centres)
+        centres = np.stack([vectors[nearest == centre].mean(axis=0) for centre in np.unique(nearest)])
+    return centres
+
+
+def _nearest(vectors: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    return (vectors @ centres.T - np.einsum("ij,ij->i", centres, centres) / 2).argmax(axis=1)
 
 
 def _turned(vectors: np.ndarray, rotation: np.ndarray) -> np.ndarray:
