@@ -28,6 +28,7 @@ BUCKETS = 1 << 18
 PROBE = "good morning, 今天天气不错"
 SHARPNESS = 1.5  # of the kernel; the best of a few on held-out examples, among which little changes
 
+_ALL = slice(None)
 _STEM = 5  # letters
 _SAME_SPACE = 0.95  # a cosine; an int8 export of the encoder passes, and any other encoder is near zero
 
@@ -64,13 +65,13 @@ class TextHead:
         self._cosines = Cosines(arrays["points"])  # with the first examples; the rest count by words alone
         self._starts = np.concatenate([[0], np.cumsum(arrays["counts"], dtype=np.int32)])
 
-    def logits(self, texts: Sequence[str], points: np.ndarray | None) -> np.ndarray:
+    def logits(self, texts: Sequence[str], points: np.ndarray | None, outputs: slice = _ALL) -> np.ndarray:
         """[texts, outputs], for plain texts."""
         overlaps = np.array([self._overlaps(text) for text in texts], np.float32)
         if points is None:
-            return overlaps @ self.arrays["weights_by_words"] + self.arrays["bias_by_words"]
+            return overlaps @ self.arrays["weights_by_words"][:, outputs] + self.arrays["bias_by_words"][outputs]
         likeness = closeness(self._cosines(points)) + self.arrays["words_share"] * overlaps[:, : len(self._cosines)]
-        return likeness @ self.arrays["weights"] + self.arrays["bias"]
+        return likeness @ self.arrays["weights"][:, outputs] + self.arrays["bias"][outputs]
 
     def _overlaps(self, text: str) -> np.ndarray:
         """The cosine of its words with each example's, in which rare words count for more."""
@@ -84,8 +85,8 @@ class TextHead:
 
 @cache
 def stored(name: str) -> dict[str, np.ndarray]:
-    with np.load(FOLDER / f"{name}.npz") as file:
-        return {part: one.astype(np.float32) if one.dtype == np.float16 else one for part, one in file.items()}
+    with np.load(FOLDER / f"{name}.npz") as file:  # by columns, so that one output's weights lie together
+        return {part: one.astype(np.float32, "F") if one.dtype == np.float16 else one for part, one in file.items()}
 
 
 @cache

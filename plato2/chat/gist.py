@@ -66,7 +66,9 @@ def _read(texts: Sequence[str], points: np.ndarray | None) -> tuple[np.ndarray, 
 @lru_cache(_KEPT)
 def cues_by_words(text: str) -> Cues:
     """A rough reading of a plain text, which needs no encoder."""
-    return _read([text], None)[1][0]
+    [tone] = load_head("tone").logits([text], None)
+    [[laughing]] = load_head("talks").logits([text], None, slice(_LAUGH, _LAUGH + 1))
+    return Cues._make([*tone, laughing])
 
 
 class GistReader:

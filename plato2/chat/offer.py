@@ -23,24 +23,22 @@ class Offer(NamedTuple):
 
     @classmethod
     def of(cls, view: ChatView, turns: Sequence[Turn], options: Options) -> "Offer":
-        size = view.size
-
-        def passing(where: Filter) -> np.ndarray:
-            """The library keeps each filter's answer, so few and common filters serve many chats."""
-            found, padded = view.passing(where)[:size], np.zeros(size, bool)
-            padded[: len(found)] = found
-            return padded
-
-        matching = passing(Filter(options.chat_collections or None, approved=True))
-        if options.chat:
-            matching |= passing(Filter(chat=options.chat))
-        asked = Filter(options.collection or None, tag=options.tag or None, exclude_tags=options.exclude_tags or None)
-        matching &= passing(asked) & ~passing(Filter(label=NON_MEME))
-        in_scope = matching & passing(Filter(content_rating=(CLEAN, *sorted(options.allow))))  # so never an unrated one
+        # The library keeps each filter's answer, so few and common filters serve many chats.
+        asked, non_meme, polite, *owned = view.passing(
+            [
+                Filter(options.collection or None, tag=options.tag or None, exclude_tags=options.exclude_tags or None),
+                Filter(label=NON_MEME),
+                Filter(content_rating=(CLEAN, *sorted(options.allow))),  # so never an unrated one
+                Filter(options.chat_collections or None, approved=True),
+                *([Filter(chat=options.chat)] if options.chat else []),
+            ]
+        )
+        matching = np.any(owned, axis=0) & asked & ~non_meme
+        in_scope = matching & polite
         allowed = in_scope.copy()
         if rows := list(view.rows([*options.exclude, *_sent_lately(turns)]).values()):
             avoided = np.concatenate([rows, *view.duplicates_of(rows)]).astype(np.int64)
-            allowed[avoided[avoided < size]] = False
+            allowed[avoided[avoided < len(allowed)]] = False
         return cls(in_scope, allowed, bool(matching.any()))
 
     def why_empty(self, options: Options) -> str:

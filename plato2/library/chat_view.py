@@ -41,9 +41,13 @@ class ChatView:
     def vectors(self, kind: Kind, rows: Rows) -> np.ndarray:
         return self._store.vectors(kind, rows)
 
-    def passing(self, where: Filter) -> np.ndarray:
-        """By row, whether the entry passes. The array may end at the last that does."""
-        return self.searcher.hidden(where) == 0
+    def passing(self, filters: Sequence[Filter]) -> np.ndarray:
+        """[filters, size]: whether each entry passes. The filters' `exclude` must be empty."""
+        revision, passing = self.revision, np.zeros((len(filters), self.size), bool)
+        for own, where in zip(passing, filters, strict=True):
+            hidden = self.searcher.hidden_at(revision, where)[: len(own)]
+            own[: len(hidden)] = hidden == 0
+        return passing
 
     def closeness(self, meaning: np.ndarray, count: int) -> np.ndarray:
         """For each of the first `count` rows, the cosine of its words with a sentence vector."""

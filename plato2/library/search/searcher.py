@@ -39,7 +39,7 @@ class Searcher:
         self._store, self.models = store, models
         self._queries, self._places = QueryMaker(models), Places(store)
         self.matrices: dict[Kind, Matrix] = {kind: Matrix(store, kind) for kind in get_args(Kind)}
-        self._hidden = lru_cache(maxsize=64)(self._find_hidden)
+        self.hidden_at = lru_cache(maxsize=64)(self._find_hidden)
         self._statistics = lru_cache(maxsize=1)(self._gather_statistics)
         self._duplicates = KnownDuplicates(store, self._find_duplicates)
 
@@ -112,7 +112,7 @@ class Searcher:
 
     def _gather_statistics(self, revision: int) -> Statistics:
         """Of the approved entries alone, so that what one chat collects cannot change what another finds."""
-        return Statistics.of(self._store, np.flatnonzero(self._hidden(revision, Filter(approved=True)) == 0))
+        return Statistics.of(self._store, np.flatnonzero(self.hidden_at(revision, Filter(approved=True)) == 0))
 
     def duplicates_of(self, rows: Sequence[int] | np.ndarray) -> list[np.ndarray]:
         """For each, the rows of the other entries that show and say the same."""
@@ -123,7 +123,7 @@ class Searcher:
 
     def hidden(self, where: Filter) -> np.ndarray:
         """By row, 0 for the entries that pass and minus infinity for all else."""
-        hidden = self._hidden(self._store.revision, replace(where, exclude=()))
+        hidden = self.hidden_at(self._store.revision, replace(where, exclude=()))
         excluded = self._store.rows(list(where.exclude), removed_too=True).values()
         if rows := [row for row in excluded if row < len(hidden)]:
             hidden = hidden.copy()
