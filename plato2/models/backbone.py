@@ -8,7 +8,7 @@ import numpy as np
 
 from plato2.models.llama import LlamaEmbeddings, LlamaLayer, RmsNorm, Rotation
 from plato2.models.lora import LowRank, add_adapters
-from plato2.models.operations import ACTIVATIONS, linear
+from plato2.models.operations import ACTIVATIONS, layer_norm, linear
 from plato2.system.framework import F, Tensor, nn, paddle, recompute
 from plato2.system.runtime import keep_freed_memory, prepare_paddlenlp
 from plato2.text.architecture import Architecture
@@ -229,9 +229,7 @@ class Backbone(nn.Layer):
         return block(block(x, layer.norm1, attend, read), layer.norm2, feed_forward, None)
 
     def _normalise(self, norm: nn.Layer, x: Tensor) -> Tensor:
-        if isinstance(norm, RmsNorm):
-            return norm(x)
-        return F.layer_norm(x, self.architecture.hidden, norm.weight, norm.bias, self.architecture.epsilon)
+        return norm(x) if isinstance(norm, RmsNorm) else layer_norm(norm, x, self.architecture.epsilon)
 
     def _drop(self, x: Tensor) -> Tensor:
         return F.dropout(x, self.dropout) if self.training and self.dropout and not x.stop_gradient else x

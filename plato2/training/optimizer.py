@@ -67,7 +67,7 @@ class Optimizer:
         self._scaler.step(self._optimizer)
         with redirect_stdout(None):  # it prints a line for each skipped step, where our results go
             self._scaler.update()
-        self._optimizer.clear_grad()
+        self._optimizer.clear_grad(set_to_zero=workers.count() > 1)  # freeing them spares adding to zeros
         return self._loss_scale() >= scale
 
     def _loss_scale(self) -> float:

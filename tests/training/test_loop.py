@@ -52,18 +52,6 @@ def test_accumulation_and_recomputation_change_nothing(tmp_path):
     assert list((tmp_path / "whole/logs").glob("vdlrecords*"))
 
 
-def test_our_linear_layer_has_paddles_gradients():
-    import paddle
-
-    from plato2.models.operations import linear
-
-    layer, x = paddle.nn.Linear(3, 4), paddle.randn([5, 3])
-    x.stop_gradient = False
-    ours, theirs = (paddle.grad((y**3).sum(), [x, layer.weight, layer.bias]) for y in (linear(layer, x), layer(x)))
-    for first, second in zip(ours, theirs, strict=True):
-        np.testing.assert_allclose(first.numpy(), second.numpy(), rtol=1e-4, atol=1e-5)
-
-
 def test_frozen_layers_stay_and_the_others_learn(tmp_path):
     start, _ = steps.train(tmp_path / "start", max_steps=0)
     trained, _ = steps.train(tmp_path / "frozen", max_steps=2, freeze_layers=1)

@@ -73,6 +73,7 @@ def training_step(backbone: str) -> Work:
         batch = encoder.tokenizer(list(dialogues), list(memes), padding=True, return_tensors="pt")
         logits = model(**batch).logits.reshape(len(examples), -1)
         (-logits.log_softmax(dim=1)[:, 0].mean()).backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)  # as on our side
         optimizer.step()
         optimizer.zero_grad()
 
