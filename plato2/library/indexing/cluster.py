@@ -118,14 +118,14 @@ def _local_cluster(stack: ExitStack, workers: int | None) -> "LocalCluster":
     """Its throw-away certificates keep out the machine's other users."""
     from distributed import LocalCluster
 
-    # So many would not fit on one GPU. Dask sets their OMP_NUM_THREADS=1 in this process too.
-    stack.enter_context(patch.dict(os.environ, CUDA_VISIBLE_DEVICES=""))
+    stack.enter_context(patch.dict(os.environ))  # Dask sets the workers' OMP_NUM_THREADS=1 in this process
     cluster = LocalCluster(
         n_workers=workers,
         threads_per_worker=1,
         host="127.0.0.1",
         security=True,
         memory_limit=0,
+        env={"CUDA_VISIBLE_DEVICES": ""},  # so many would not fit on one GPU
         silence_logs=logging.ERROR,
         scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
     )

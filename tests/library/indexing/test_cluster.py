@@ -70,6 +70,13 @@ def test_local_workers_make_the_same_library(folder, library, stand_ins, cli):
     assert_as_by_one_process(library, folder)
 
 
+def test_local_workers_keep_off_the_gpu(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    with cluster.Cluster(workers=1)._client() as client:
+        assert client.submit(os.getenv, "CUDA_VISIBLE_DEVICES").result() == ""
+        assert os.environ["CUDA_VISIBLE_DEVICES"] == "0"
+
+
 def test_a_killed_worker_loses_nothing(folder, library, monkeypatch):
     with LocalCluster(n_workers=2, threads_per_worker=1, **ON_LOOPBACK) as running:
         after_the_first_batch(monkeypatch, lambda: os.kill(running.workers[0].pid, signal.SIGKILL))
