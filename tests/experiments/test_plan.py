@@ -26,7 +26,7 @@ def test_a_setting_reaches_every_recipe_that_has_it_and_a_prefix_wins():
         ("task3", "shared"),
     }
     assert runs["task2"].negative_count == 3
-    assert len(runs) == 11
+    assert len(runs) == 12
 
 
 def test_overrides_leave_the_ablations_what_they_are():
@@ -114,7 +114,8 @@ def test_only_what_the_data_allows_is_planned(tmp_path):
     for name in ("e_train.json", "img2id.json"):
         shutil.copy(FOLDER / name, tmp_path)
     planned = plan(data=tmp_path)
-    assert [run.name for run in planned.runs] == ["task1", "task1-memes", "task2", "task2-full", "task2-shared"]
+    names = ["task1", "task1-memes", "task2", "task2-full", "task2-shared", "task2-dual"]
+    assert [run.name for run in planned.runs] == names
     assert planned.skipped["task2-picture"] == "the memes have no images"
     assert "no Task 2 file with answers" in planned.skipped["task2-unseen"]
     assert "no emotion_dict.json" in planned.skipped["task3"]

@@ -18,7 +18,7 @@ from plato2.memes.labels import LABELS
 from plato2.sample import FOLDER
 from tests.fixtures.vision import drawn
 
-SAME = ("task2-dual", "task2-text")  # as task2
+SAME = ("task2-funnel", "task2-text")  # as task2
 MARKUP = "<script>alert(1)</script>"
 QUICK = ["language=en", "train.freeze_layers=0", "train.max_steps=3", "sampled_words=100", "decode.beams=1"]
 QUICK += ["decode.max_tokens=4", "descriptor=hog", "ocr=false", "table=true", "folds=2", "repeats=1"]
@@ -149,7 +149,8 @@ def test_the_emotion_ablation_compares_each_case_with_itself(cli, finished, data
         ("Memes in the context", "With memes", "task1-memes", ["e_val_task1", "BLEU-2"]),
         ("How the dialogue", "full", "task2-full", ["e_val_task2", "network alone", "R10@1"]),
         ("How the dialogue", "shared", "task2-shared", ["e_val_task2", "network alone", "R10@1"]),
-        ("How the dialogue", "dual", "task2", ["e_val_task2", "network alone", "R10@1"]),
+        ("How the dialogue", "dual", "task2-dual", ["e_val_task2", "network alone", "R10@1"]),
+        ("How the dialogue", "funnel", "task2", ["e_val_task2", "network alone", "R10@1"]),
         ("A meme as text", "text", "task2", ["e_val_task2", "network alone", "R10@1"]),
         ("A meme as text", "picture", "task2-picture", ["e_val_task2", "network alone", "R10@1"]),
     ],
