@@ -3,7 +3,6 @@
 import math
 import unicodedata
 from collections.abc import Iterator
-from hashlib import sha256
 
 import numpy as np
 from PIL import Image
@@ -12,6 +11,7 @@ from plato2.ocr import networks
 from plato2.ocr.networks import LINE_HEIGHT, LONGEST_SIDE
 from plato2.ocr.reading import Line
 from plato2.ocr.weights import OcrWeights
+from plato2.storage.cache import key_of
 
 # Lines are found in a copy whose area is that of a square of these sides, and read from the original.
 _SMALLEST = 192
@@ -29,11 +29,11 @@ class Engine:
 
     def read(self, frames: list[Image.Image]) -> list[list[Line]]:
         """Each frame's lines, in no order. One that could not be read has no text."""
-        strips: dict[bytes, Image.Image] = {}  # by digest, as a caption often stands still while the picture moves
+        strips: dict[str, Image.Image] = {}  # by digest, as a caption often stands still while the picture moves
         found, width = [], 0
         for number, corners in self._outlines(frames):
             strip = _cut(frames[number], corners)
-            if (digest := sha256(strip.tobytes()).digest()) not in strips:
+            if (digest := key_of(strip.tobytes())) not in strips:
                 if (width := width + strip.width) > _MOST_WIDTH:
                     break
                 strips[digest] = strip

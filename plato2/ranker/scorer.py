@@ -166,9 +166,9 @@ class Scorer:
 
     def inputs(self, pairs: Pairs, carried: Carried | None = None) -> tuple[Pack, Unpack[tuple[np.ndarray, ...]]]:
         """The arguments of one call of the network."""
-        further = carried or self._nothing_carried(np.zeros(1, np.int64))
         arrays = pairs.arrays(self.picture_size, self.interaction)
-        arrays += further if self.interaction == "shared" else ()
+        if self.interaction == "shared":
+            arrays += carried or self._nothing_carried(np.zeros(1, np.int64))
         return pairs.pack, *arrays
 
     def _nothing_carried(self, keep: np.ndarray) -> Carried:

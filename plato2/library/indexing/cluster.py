@@ -136,7 +136,9 @@ def _look(version: str, chosen: str, image: Findings) -> Findings:
     """Runs on a worker."""
     if version != __version__:
         raise UserError(f"a worker has plato2 {__version__} and this is {version}; install the same on all")
-    read_words(models := _models(chosen), findings := look(models, image))
+    models = _models(chosen)
+    findings = look(models, image)
+    read_words(models, findings)
     return replace(findings, content=b"", record=None)
 
 

@@ -18,6 +18,7 @@ except ImportError:  # the serving distribution goes without, as it is large
 
 LARGE = 20_000  # rows; fewer are read from the library in under a second
 WITH_SIGNS = 100_000  # rows; the products of fewer take under 10 ms, so estimating them saves little
+SEARCHED_BY_TEXT: tuple[Kind, ...] = ("meaning", "picture")  # only such a search uses estimates
 
 _CACHE = "lines-2"
 _SMALLEST_FILE = 1 << 16  # bytes; the cache keeps smaller values in its database, where they cannot be mapped
@@ -138,8 +139,9 @@ class Matrix:
         self._lines[page], self._steps[page] = quantised(vectors)
 
     def _cache(self, mark: tuple[int, ...]) -> None:
-        content, worth_signs = io.BytesIO(), np.count_nonzero(self._steps) >= WITH_SIGNS
+        worth_signs = self._kind in SEARCHED_BY_TEXT and np.count_nonzero(self._steps) >= WITH_SIGNS
         self._signs = Signs.of(self._lines, self._steps) if worth_signs else None
+        content = io.BytesIO()
         for array in (np.array(mark), self._lines, self._steps, *(self._signs.arrays() if self._signs else ())):
             np.save(content, array)
             content.write(bytes(-content.tell() % 64))

@@ -15,7 +15,7 @@ from plato2.library.duplicates import copies
 from plato2.library.duplicates.copies import KnownDuplicates
 from plato2.library.entry import Filter
 from plato2.library.models import Models, remembered
-from plato2.library.search.matrix import LARGE, Matrix
+from plato2.library.search.matrix import LARGE, SEARCHED_BY_TEXT, Matrix
 from plato2.library.search.places import Places
 from plato2.library.search.queries import Query, QueryMaker, Statistics, is_negated
 from plato2.library.search.shortlist import shortlist
@@ -48,8 +48,8 @@ class Searcher:
         if reactions := self._queries.reactions:
             reactions.prepare()
         if (self._store.last_row or 0) >= LARGE:
-            self.matrices["meaning"].current()
-            self.matrices["picture"].current()
+            for kind in SEARCHED_BY_TEXT:
+                self.matrices[kind].current()
 
     def text_queries(self, texts: Sequence[str]) -> Iterator[Query]:
         return self._queries.for_texts(texts, self._statistics(self._store.revision))
@@ -105,9 +105,10 @@ class Searcher:
         for own, kind, vectors in asked:
             own[kind] = self.matrices[kind].products_at(vectors, rows) if precise else np.zeros(len(rows), np.float32)
         places = highest(blended()[0], precise) if precise else np.arange(len(rows))
+        stored = {kind: self._store.vectors(kind, rows[places]) for kind in query.vectors}
         for own, kind, vectors in asked:
-            if (stored := self._store.vectors(kind, rows[places])).size:
-                own[kind][places] = (stored @ vectors.T).max(axis=1)
+            if stored[kind].size:
+                own[kind][places] = (stored[kind] @ vectors.T).max(axis=1)
         return blended()
 
     def _gather_statistics(self, revision: int) -> Statistics:
