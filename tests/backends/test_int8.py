@@ -67,8 +67,8 @@ def test_with_fixed_scales_a_loud_row_does_not_change_its_neighbour(tmp_path, af
     [[alone]], [[beside, loud]], exact = network(pack([100])), network(pack([100, 101])), words[100:102] @ weight
     np.testing.assert_allclose(beside, alone, atol=1e-4)
     errors = np.linalg.norm([alone, loud] - exact, axis=1) / np.linalg.norm(exact, axis=1)
-    assert errors[0] < 0.025
-    assert (errors[1] < 0.025) == after_gelu  # only there has each token its own scale
+    assert errors[0] < 0.02
+    assert (errors[1] < 0.02) == after_gelu  # only there has each token its own scale
 
 
 def test_one_loud_channel_does_not_drown_the_others(tmp_path):

@@ -28,4 +28,4 @@ def test_our_operations_have_the_values_and_gradients_of_paddles_unfrozen_ones(n
     wanted = [x, *([] if frozen else layer.parameters())]
     found = [y := ours(layer, x), *paddle.grad(paddle.sin(y).sum(), wanted)]
     for first, second in zip(found, expected[: len(found)], strict=True):
-        np.testing.assert_allclose(first.numpy(), second.numpy(), rtol=1e-3, atol=1e-4)
+        np.testing.assert_allclose(first.numpy(), second.numpy(), rtol=1e-4, atol=1e-5)
